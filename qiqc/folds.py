@@ -1,0 +1,46 @@
+"""Deal rows into stratified folds, keeping equal texts together."""
+
+import numpy as np
+
+from qiqc.config import SplitSettings
+from qiqc.errors import QiqcError
+
+NO_FOLD = -1
+CROSS_VALIDATE_BELOW = 20_000  # rows; a smaller table cannot spare a holdout that is worth reading
+
+
+def fold_count(settings: SplitSettings, rows: int) -> int:
+    if settings.folds:
+        return settings.folds
+    return 5 if rows < CROSS_VALIDATE_BELOW and settings.holdout is None else 1
+
+
+def assign_folds(groups: np.ndarray, labels: np.ndarray, classes: list[str], settings: SplitSettings) -> np.ndarray:
+    """The fold that each group validates in. A holdout is fold 0, and leaves the rest in NO_FOLD.
+
+    `groups` numbers the distinct texts of the training table from 0.
+    """
+    folds = fold_count(settings, len(groups))
+    holdout = settings.holdout or min(0.15, max(0.05, 4000 / len(groups)))
+    # A text with several labels is dealt as its rarest, so that no class goes short.
+    rarest_first = np.argsort(np.bincount(labels, minlength=len(classes))[labels].astype(np.int32), kind="stable")
+    group_labels = labels[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
+
+    rng = np.random.default_rng(settings.seed)
+    assigned = np.full(len(group_labels), NO_FOLD, np.int8)
+    dealt = 0
+    for number, name in enumerate(classes):
+        members = rng.permutation(np.flatnonzero(group_labels == number))
+        needed = max(2, settings.folds or 0)
+        if len(members) < needed:
+            fewer = "use fewer --folds, " if len(members) > 1 else ""
+            raise QiqcError(
+                f"Class {name!r} has {len(members)} distinct text(s) in the training table, and the split "
+                f"needs {needed}. Add rows of it, {fewer}or correct or remove its rows."
+            )
+        if folds == 1:
+            assigned[members[: np.clip(round(holdout * len(members)), 1, len(members) - 1)]] = 0
+        else:
+            assigned[members] = (dealt + np.arange(len(members))) % folds
+            dealt += len(members)
+    return assigned

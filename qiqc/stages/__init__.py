@@ -1,0 +1,1 @@
+"""The five stages: plain functions that read folders and fill one. Each returns a summary."""
