@@ -1,0 +1,113 @@
+"""Vocabulary + vector files -> matrix and coverage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qiqc.config import VectorSettings
+from qiqc.dataset import Dataset, load_corpus, save_corpus
+from qiqc.errors import QiqcError
+from qiqc.text import RESERVED, Corpus
+from qiqc.vectors.lookup import MISSING, Lookup, wanted_by
+from qiqc.vectors.sources import Source
+from qiqc.vectors.stream import Vectors, read_vectors, rescaled
+
+SPREAD = 0.375  # the root mean square of a vector's numbers, as in GloVe
+CHUNK = 16384
+
+
+def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: Path) -> dict[str, Any]:
+    """Writes `vectors.npy` [rows, dim] and `rows.npy`, the row of each word."""
+    corpus = load_corpus(prepared)
+    if not sources:
+        # Learned vectors start at zero, like the unknown word's, so a word never trained on adds no
+        # noise. Spellings that differ in case share a row, which doubles what each can learn from.
+        shared: dict[str, int] = {}
+        np.save(
+            out / "rows.npy",
+            np.array([shared.setdefault(word.lower(), len(shared)) for word in corpus.words], np.int32),
+        )
+        np.save(out / "vectors.npy", np.zeros((len(shared), settings.dim), np.float16))
+        return {"sources": [], "dim": settings.dim}
+
+    matrix, found, skipped = matrix_for(corpus.words, sources, settings)
+    np.save(out / "rows.npy", np.arange(len(matrix), dtype=np.int32))
+    np.save(out / "vectors.npy", matrix)
+    counts = np.bincount(corpus.tokens, minlength=len(matrix))
+    counts[: len(RESERVED)] = 0
+    missed = np.where(found, 0, counts)
+    return {
+        "sources": [source.name for source in sources],
+        "dim": matrix.shape[1],
+        "word_coverage": float(found[len(RESERVED) :].mean()),
+        "token_coverage": float(1 - missed.sum() / counts.sum()),
+        "missing": [[corpus.words[i], int(missed[i])] for i in np.argsort(-missed, kind="stable")[:30] if missed[i]],
+        "skipped_lines": skipped,
+    }
+
+
+def _read(source: Source, words: Sequence[str]) -> Vectors:
+    if source.path:
+        return read_vectors(source, wanted_by(words))
+    from qiqc.vectors.derived import derive_vectors
+
+    return derive_vectors(source, words)
+
+
+def matrix_for(
+    words: Sequence[str], sources: list[Source], settings: VectorSettings
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The words' vectors, which words have one, and how many lines were not UTF-8. Missing words get zeros."""
+    parts, found, skipped = [], np.zeros(len(words), bool), 0
+    for source in sources:
+        vectors = _read(source, words[len(RESERVED) :])
+        rows = Lookup(vectors.words).find_all(words)
+        rows[: len(RESERVED)] = MISSING
+        if (rows == MISSING).all():
+            raise QiqcError(
+                f"{source} has a vector for none of the words in the texts. Use vectors of their language, or --vectors none."
+            )
+        parts.append((vectors.matrix, rows, source.weight))
+        found |= rows != MISSING
+        skipped += vectors.skipped
+    dims = [matrix.shape[1] for matrix, _, _ in parts]
+    if settings.combine == "average" and len(set(dims)) > 1:
+        raise QiqcError(
+            f"Vectors of {' and '.join(map(str, dims))} dimensions cannot be averaged. Use --set vectors.combine=concat."
+        )
+
+    dim = dims[0] if settings.combine == "average" else sum(dims)
+    combined = np.empty((len(words), dim), np.float16)
+    for start in range(0, len(words), CHUNK):  # in float32 a little at a time
+        chunk = slice(start, start + CHUNK)
+        weighted = [
+            matrix[rows[chunk]] * np.float32(weight * (rows[chunk, None] != MISSING)) for matrix, rows, weight in parts
+        ]
+        joined = np.add.reduce(weighted) if settings.combine == "average" else np.hstack(weighted)
+        combined[chunk] = rescaled(joined, SPREAD * dim**0.5)
+    return combined, found, skipped
+
+
+def load_embedded(dataset: Dataset, folder: Path) -> tuple[Corpus, np.ndarray]:
+    """The texts with their tokens as rows of the vectors, and the vectors."""
+    vectors = np.load(folder / "vectors.npy")
+    if not (folder / "rows.npy").exists():  # an encoder has tokens of its own
+        return load_corpus(folder), vectors
+    return Corpus([], np.load(folder / "rows.npy")[dataset.corpus.tokens], dataset.corpus.offsets), vectors
+
+
+def embed_pieces(prepared: Path, name: str, out: Path) -> dict[str, Any]:
+    """For the encoder: the texts in its own word pieces, and its weights to start from."""
+    from qiqc.checkpoint import PieceTokenizer, load_checkpoint
+
+    dataset, checkpoint = Dataset(prepared), load_checkpoint(name)
+    # A text has about a quarter more pieces than words, and two special tokens.
+    architecture = checkpoint.architecture(len(dataset.classes), dataset.about["max_len"] * 5 // 4 + 2)
+    tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len)
+    save_corpus(tokenizer.encode(dataset.table["text"].to_pylist()), out)
+    np.save(out / "vectors.npy", checkpoint.vectors)
+    np.savez(out / "weights.npz", allow_pickle=False, **checkpoint.arrays)
+    (out / "tokenizer.json").write_text(checkpoint.tokenizer, encoding="utf-8")
+    return {"checkpoint": name, "architecture": architecture.model_dump()}

@@ -1,0 +1,1 @@
+"""Word vectors: find the files, stream them, and look words up."""
