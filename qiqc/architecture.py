@@ -1,0 +1,21 @@
+"""What a network is, apart from its weights. Free of TensorFlow, so that any stage can hold one."""
+
+from typing import Literal
+
+from qiqc.config import Count, DcnnSettings, RcnnSettings, Section
+
+
+class EncoderSizes(Section):
+    layers: Count
+    heads: Count
+    inner: Count
+    positions: Count
+    epsilon: float
+
+
+class Architecture(Section):
+    model: Literal["rcnn", "dcnn", "encoder"]
+    sizes: RcnnSettings | DcnnSettings | EncoderSizes
+    dim: Count  # of a word's vector
+    classes: Count
+    max_len: Count

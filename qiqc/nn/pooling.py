@@ -1,0 +1,59 @@
+"""Dynamic k-max pooling over texts that lie end to end."""
+
+import numpy as np
+import tensorflow as tf
+
+from qiqc.nn import GPUS
+from qiqc.text import offsets_of
+
+
+def dynamic_k(lengths: tf.Tensor, layer: int, depth: int, k_top: int) -> tf.Tensor:
+    """`max(k_top, ceil((L - l) / L * s))` for layer l of L, counted from 1, in integers."""
+    return tf.maximum(k_top, ((depth - layer) * lengths + depth - 1) // depth)
+
+
+def k_max(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
+    """Each text's k largest values in each channel, in their original order; the earlier of a tie.
+
+    x is [sum(lengths), channels] and the result [sum(k), channels]. No k exceeds its length.
+    """
+    inputs = [tf.stop_gradient(x), lengths, k]
+    # On a CPU, NumPy's vectorised sort is several times faster than tf.math.top_k.
+    picks = pick_on_device(*inputs) if GPUS else tf.numpy_function(pick_in_numpy, inputs, tf.int32, stateful=False)
+    return tf.gather(tf.reshape(x, [-1]), tf.ensure_shape(picks, [None, x.shape[1]]))
+
+
+def pick_on_device(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
+    """Where the kept values stand in the flattened x: [sum(k), channels]."""
+    channels, longest = x.shape[1], tf.reduce_max(lengths)
+    place = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(longest)  # [texts, longest]
+    real = tf.sequence_mask(lengths)
+    padded = tf.where(real[..., None], tf.gather(x, tf.where(real, place, 0)), -np.inf)
+    best = tf.math.top_k(tf.transpose(padded, [0, 2, 1]), tf.reduce_max(k)).indices  # [texts, channels, k]
+    wanted = tf.sequence_mask(k)
+    in_order = tf.sort(tf.where(wanted[:, None], best, longest)) + place[:, :1, None]
+    return tf.boolean_mask(tf.transpose(in_order, [0, 2, 1]), wanted) * channels + tf.range(channels)
+
+
+def pick_in_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """As `pick_on_device`, taking neighbours of one length and k together."""
+    channels = x.shape[1]
+    starts = offsets_of(lengths)
+    edges = [0, *(np.flatnonzero(np.diff(lengths) | np.diff(k)) + 1), len(k)]
+    picks = []
+    for first, last in zip(edges, edges[1:]):
+        texts, n, keep = last - first, lengths[first], k[first]
+        values = x[starts[first] : starts[last]].reshape(texts, n, channels).transpose(0, 2, 1)
+        values = np.ascontiguousarray(values).reshape(-1, n)  # [texts * channels, n]
+        ranked = np.sort(values)
+        kept = values >= ranked[:, n - keep, None]
+        if keep < n:  # a stable sort settles the few rows with a tie at the cut, or a NaN
+            unsure = np.flatnonzero((ranked[:, n - keep] == ranked[:, n - keep - 1]) | np.isnan(ranked[:, -1]))
+            kept[unsure] = np.argsort(np.argsort(-values[unsure], kind="stable")) < keep
+        else:
+            kept[:] = True
+        flat = np.arange(starts[first] * channels, starts[last] * channels, dtype=np.int32)
+        flat = flat.reshape(texts, n, channels).transpose(0, 2, 1).reshape(-1)
+        chosen = flat.take(np.flatnonzero(kept)).reshape(texts, channels, keep)
+        picks.append(chosen.transpose(0, 2, 1).reshape(-1, channels))
+    return np.concatenate(picks)

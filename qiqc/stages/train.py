@@ -1,0 +1,97 @@
+"""Train one member of an ensemble: a model, on a fold, from a seed."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qiqc.architecture import Architecture
+from qiqc.cache import CHECKPOINT
+from qiqc.dataset import NO_LABEL, Dataset
+from qiqc.plan import Plan
+from qiqc.stages.embed import load_embedded
+
+TEACHERS_SHARE = 0.7  # of the target of a row that also has a label
+
+
+@dataclass(frozen=True)
+class Member:
+    model: str
+    fold: int
+    seed: int
+
+    @property
+    def title(self) -> str:
+        return f"train {self.model} fold {self.fold + 1}" + f" seed {self.seed}" * bool(self.seed)
+
+
+def train_linear(
+    member: Member, c: float, order: int, deadline: float | None, *, prepared: Path, out: Path
+) -> dict[str, Any]:
+    from qiqc.linear import fit_linear, linear_logits
+
+    dataset, started = Dataset(prepared), time.monotonic()
+    rows = dataset.training_rows(member.fold)
+    arrays, share = fit_linear(dataset.corpus, rows, dataset.labels, len(dataset.classes), c, order, deadline)
+    rate = share * len(rows) / (time.monotonic() - started)
+    np.savez(out / "weights.npz", allow_pickle=False, **arrays)
+    for name, scored in ("valid", dataset.validation_rows(member.fold)), ("test", dataset.rows("test")):
+        np.save(out / f"{name}.npy", linear_logits(arrays, dataset.corpus.take(scored)))
+    return _summary(member, rate, share)
+
+
+def train_network(
+    member: Member,
+    architecture: Architecture,
+    plan: Plan,
+    deadline: float | None,
+    *,
+    prepared: Path,
+    embedded: Path,
+    out: Path,
+    taught: Path | None = None,
+) -> dict[str, Any]:
+    from qiqc.nn.fit import Fit, Lesson
+    from qiqc.nn.score import network_logits
+
+    dataset = Dataset(prepared)
+    corpus, vectors = load_embedded(dataset, embedded)
+    rows, targets = _targets(dataset, member.fold, taught)
+    valid, test = dataset.validation_rows(member.fold), dataset.rows("test")
+    pretrained = dict(np.load(embedded / "weights.npz")) if member.model == "encoder" else {}
+    lesson = Lesson(corpus, vectors, rows, targets, corpus.take(valid), dataset.labels[valid], pretrained)
+    seed = int(np.random.SeedSequence([member.seed, member.fold]).generate_state(1)[0])
+    fitted = Fit(architecture, plan, lesson, seed, member.title).run(out / CHECKPOINT, deadline, len(test))
+
+    np.savez(out / "weights.npz", allow_pickle=False, **fitted.arrays)
+    np.save(out / "valid.npy", fitted.valid_logits)
+    np.save(out / "test.npy", network_logits(architecture, fitted.arrays, vectors, corpus.take(test)))
+    rate = sum(epoch["rows"] for epoch in fitted.history) / sum(epoch["seconds"] for epoch in fitted.history)
+    details = {"architecture": architecture.model_dump(), "history": fitted.history, "best_epoch": fitted.best_epoch}
+    return _summary(member, rate, fitted.share) | details
+
+
+def _summary(member: Member, rate: float, share: float) -> dict[str, Any]:
+    return vars(member) | {"rows_per_second": rate, "share": share, "provisional": share < 1}
+
+
+def _targets(dataset: Dataset, fold: int, taught: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to learn from, and each row's weighted share of each class."""
+    rows, classes = dataset.training_rows(fold), len(dataset.classes)
+    # --extra-train may have another mix of classes. Weights give back the training table's own,
+    # which is the mix that the model will meet.
+    natural, mixed = (
+        np.bincount(dataset.labels[r], minlength=classes) + 1 for r in (dataset.outside(fold, "train"), rows)
+    )
+    weights = (natural / natural.sum()) / (mixed / mixed.sum())
+    targets = np.zeros((len(dataset.labels), classes), np.float32)
+    targets[rows, dataset.labels[rows]] = weights[dataset.labels[rows]]
+    if taught is None:
+        return rows, targets
+    soft = np.load(taught / "soft.npz")
+    taught_rows = soft["rows"]
+    share = np.where(dataset.labels[taught_rows] == NO_LABEL, 1, TEACHERS_SHARE)[:, None]
+    targets[taught_rows] = (1 - share) * targets[taught_rows] + share * soft["probabilities"]
+    return np.union1d(rows, taught_rows), targets
