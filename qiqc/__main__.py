@@ -1,0 +1,3 @@
+from qiqc.cli import entry_point
+
+entry_point()

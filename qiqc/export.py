@@ -1,0 +1,78 @@
+"""Gather a run's artifacts into one self-contained model."""
+
+import json
+
+import numpy as np
+
+from qiqc.architecture import Architecture
+from qiqc.decision import Blend
+from qiqc.errors import QiqcError
+from qiqc.model import Member, Model, Pieces, Vocabulary
+from qiqc.runs import Run
+from qiqc.stages.embed import matrix_for
+from qiqc.stages.threshold import load_rule
+from qiqc.text import RESERVED, tokenise
+from qiqc.vectors.sources import Source, source_digest
+from qiqc.vectors.stream import read_vectors
+
+COMMON_WORDS = 200_000  # from the top of the vector file, which lists the commonest first
+
+
+def model_of(run: Run, fold: int | None = None) -> Model:
+    """The run's ensemble, or one fold's part of it, with the words of the run's own tables."""
+    members = []
+    for entry in run.members:
+        if fold in (None, entry.summary["fold"]):
+            described = entry.summary.get("architecture")
+            arrays = dict(np.load(entry.path / "weights.npz"))
+            members.append(Member(entry.summary["model"], described and Architecture(**described), arrays))
+    blend = Blend(**json.loads((run.trained.path / "blend.json").read_text()))
+    prepared = run.prepared.summary
+    model = Model(prepared["classes"], run.settings.text, members, blend, load_rule(run.decided.path))
+    model.columns, model.scores, model.settings = (
+        prepared["columns"]["train"],
+        run.decided.summary,
+        run.settings.model_dump(),
+    )
+    if entry := run.embeddings.get("encoder"):
+        tokenizer = (entry.path / "tokenizer.json").read_text(encoding="utf-8")
+        model.pieces = Pieces(tokenizer, entry.summary["architecture"]["max_len"], np.load(entry.path / "vectors.npy"))
+    if entry := run.word_embedding:
+        words = json.loads((run.prepared.path / "words.json").read_text())
+        model.vocabulary = Vocabulary(words, np.load(entry.path / "rows.npy"), np.load(entry.path / "vectors.npy"))
+    return model
+
+
+def exported_model(run: Run) -> Model:
+    """The ensemble, with the vectors of common words that its tables happened to lack."""
+    model = model_of(run)
+    if not (model.vocabulary and run.word_embedding and run.sources):
+        return model
+    for i, source in enumerate(run.sources):
+        trained_with = run.word_embedding.manifest["inputs"][f"vectors {i + 1}"]
+        if (source.path and not source.path.is_file()) or source_digest(source, run.cache.digest) != trained_with:
+            raise QiqcError(
+                f"{source} has gone or changed since run {run.name} was trained. Put it back, or train again."
+            )
+    own = model.vocabulary
+    known = set(own.words)
+    common = dict.fromkeys(word for source in run.sources for word in _common_words(source))
+    more = [word for word in common if word not in known and tokenise(word, model.text) == [word]][:COMMON_WORDS]
+    # The words that are known to have vectors go along, or a file with no more to give would count as foreign.
+    anchors = own.words[len(RESERVED) :][:1000]
+    vectors = matrix_for([*RESERVED, *more, *anchors], run.sources, run.settings.vectors)[0][len(RESERVED) :][
+        : len(more)
+    ]
+    rows = np.concatenate([own.rows, len(own.vectors) + np.arange(len(more), dtype=np.int32)])
+    model.vocabulary = Vocabulary(own.words + more, rows, np.concatenate([own.vectors, vectors]))
+    return model
+
+
+def _common_words(source: Source) -> list[str]:
+    if not source.path:
+        from qiqc.vectors.derived import own_words
+
+        return own_words(source)
+    words: list[str] = []
+    read_vectors(source, lambda word: bool(words.append(word)), COMMON_WORDS)
+    return words
