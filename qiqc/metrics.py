@@ -145,3 +145,10 @@ def resampled_average_precision(labels: np.ndarray, probabilities: np.ndarray) -
         weights = rng.poisson(1, len(labels))
         samples.append(np.mean([ranking.curve(positive, weights).average_precision for ranking, positive in rankings]))
     return np.array(samples)
+
+
+def wilson(hits: int, rows: int) -> tuple[float, float]:
+    """The 95% interval of a share, which stays honest for a handful of rows."""
+    z = 1.96
+    spread = z * (hits * (rows - hits) / max(rows, 1) + z * z / 4) ** 0.5
+    return max(0, (hits + z * z / 2 - spread) / (rows + z * z)), (hits + z * z / 2 + spread) / (rows + z * z)

@@ -1,0 +1,1 @@
+"""What a run learned: one self-contained page, and the labels that it disputes."""
