@@ -49,7 +49,8 @@ def _matrix(
 
 
 def _counts(corpus: Corpus, kind: str, order: int, keys: np.ndarray | None) -> tuple[sparse.csr_array, np.ndarray]:
-    used, tokens = np.unique(corpus.tokens, return_inverse=True)
+    used, renumbered = corpus.renumbered()
+    tokens = renumbered.tokens
     words = [corpus.words[i].lower() for i in used.tolist()]
     if kind == "word":
         symbols = np.array([zlib.crc32(word.encode()) for word in words], np.uint64)

@@ -42,6 +42,11 @@ class Corpus:
         tokens = self.tokens[spans(self.offsets[rows], lengths)]
         return Corpus(self.words, tokens, offsets_of(lengths))
 
+    def renumbered(self) -> tuple[np.ndarray, "Corpus"]:
+        """The ids that occur, and the texts with those numbered from 0. Like `np.unique`, but with no sort."""
+        occurs = np.bincount(self.tokens) > 0
+        return np.flatnonzero(occurs), Corpus([], (occurs.cumsum(dtype=np.int32) - 1)[self.tokens], self.offsets)
+
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

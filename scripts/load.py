@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 TRAIN_ROWS, TEST_ROWS, VECTOR_LINES = 1_306_122, 375_806, 2_196_017
-WORDS = 270_000
+WORDS = 365_000
 MEMBER = "glove.840B.300d/glove.840B.300d.txt"
 
 
@@ -23,18 +23,17 @@ def spellings(count):
     letters = np.array(list("etaoinsrhldcumfpgwybvk"))
     found = {}
     while len(found) < count:
-        length = np.clip(rng.poisson(np.log(len(found) + 2) * 0.65, max(100, len(found) // 4)), 1, 16)
+        length = np.clip(rng.poisson(np.log(len(found) + 2) * 0.5, max(100, len(found) // 4)) + 2, 1, 16)
         drawn = letters[rng.integers(0, len(letters), (len(length), 16))].view("U16")[:, 0]
         found |= dict.fromkeys(word[:n] for word, n in zip(drawn.tolist(), length.tolist(), strict=True))
     return list(found)[:count]
 
 
 def questions(rows, words, rng):
-    # Real questions have 15.3 tokens on average here and 14.7 at the natural rate, with a long tail,
-    # and a batch of 256 of them holds about 1,450 distinct words.
-    lengths = np.clip(np.round(rng.lognormal(2.3, 0.55, rows)).astype(int) + 2, 3, 120)
+    # Real questions average 14.7 tokens and 70 characters, and 4,000 tokens hold about 1,450 distinct words.
+    lengths = np.clip(np.round(rng.lognormal(2.28, 0.6, rows)).astype(int) + 2, 3, 120)
     ranks = np.arange(len(words))
-    frequency = 1 / (ranks + 1.5) ** 1.06 / (1 + ranks / 9000) ** 0.72
+    frequency = 1 / (ranks + 1.5) ** 1.03 / (1 + ranks / 9000) ** 0.74
     tokens = rng.choice(len(words), lengths.sum(), p=frequency / frequency.sum())
     starts = np.concatenate([[0], lengths.cumsum()])
     signal = np.add.reduceat((tokens % 97 == 96).astype(int), starts[:-1])
@@ -53,7 +52,9 @@ def write_tables(out, train_rows, test_rows):
             table = questions(min(500_000, rows - start), words, rng)
             table = table if name == "train" else table.drop(columns="target")
             table.to_csv(out / f"{name}.csv", index=False, header=not start, mode="a" if start else "w")
-    pd.read_csv(out / "test.csv", usecols=["qid"], dtype=str).assign(prediction=0).to_csv(out / "sample_submission.csv", index=False)
+    pd.read_csv(out / "test.csv", usecols=["qid"], dtype=str).assign(prediction=0).to_csv(
+        out / "sample_submission.csv", index=False
+    )
 
 
 def write_vectors(out, lines):

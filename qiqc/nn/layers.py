@@ -17,4 +17,4 @@ class Linear(keras.Layer):
         self.bias = self.add_weight((outputs,), "zeros", name="bias")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return product(x, self.kernel, self.precision) + self.bias
+        return tf.nn.bias_add(product(x, self.kernel, self.precision), self.bias)

@@ -1,5 +1,7 @@
 """Dynamic k-max pooling over texts that lie end to end."""
 
+import itertools
+
 import numpy as np
 import tensorflow as tf
 
@@ -41,7 +43,7 @@ def pick_in_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarr
     starts = offsets_of(lengths)
     edges = [0, *(np.flatnonzero(np.diff(lengths) | np.diff(k)) + 1), len(k)]
     picks = []
-    for first, last in zip(edges, edges[1:]):
+    for first, last in itertools.pairwise(edges):
         texts, n, keep = last - first, lengths[first], k[first]
         values = x[starts[first] : starts[last]].reshape(texts, n, channels).transpose(0, 2, 1)
         values = np.ascontiguousarray(values).reshape(-1, n)  # [texts * channels, n]

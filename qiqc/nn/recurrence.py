@@ -111,7 +111,7 @@ class Context(keras.Layer):
     def project(self, vectors: tf.Tensor) -> tf.Tensor:
         if not self.packed:
             return vectors  # cuDNN does its own product
-        return product(vectors, self.rnn.cell.kernel, self.precision) + self._biases()[0]
+        return tf.nn.bias_add(product(vectors, self.rnn.cell.kernel, self.precision), self._biases()[0])
 
     def call(self, words: tf.Tensor, batch: Batch) -> tf.Tensor:
         """The context of each word, which leaves the word itself out: [steps, lanes, units]."""

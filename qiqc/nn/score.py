@@ -14,8 +14,7 @@ from qiqc.nn import batches
 from qiqc.nn.network import BATCH, Network, product_precision
 from qiqc.text import Corpus
 
-TABLE_BUDGET = 500_000_000  # a block's tokens times its look-up tables' width
-BATCH_TOKENS = 4096
+TABLE_BUDGET = 1_000_000_000  # a block's tokens times its look-up tables' width
 BUCKET = 256
 
 
@@ -25,6 +24,7 @@ class Scorer:
     def __init__(self, architecture: Architecture, precision: str = "float32") -> None:
         self.architecture = architecture
         self.network = network = Network(architecture, precision)
+        self.rooms: frozenset[int] = frozenset()
         self.variables = network.named_weights()
         weights = [tf.TensorSpec(weight.shape) for weight in self.variables.values()]
 
@@ -66,19 +66,31 @@ class Scorer:
             logits[rows] = self._block(weights, vectors, corpus.take(rows))
         return logits
 
+    def lanes_for(self, tokens: int) -> int:
+        """One of three shapes to compile: a single lane answers quickly, and many have the best throughput."""
+        steps = self.architecture.max_len
+        if tokens <= 8 * steps:
+            return 1
+        large = tokens > 100_000 and self.architecture.model == "rcnn"  # the encoder's states would leave the cache
+        return max(1, (16_384 if large else 2048) // steps)
+
+    def room_for(self, words: int) -> int:
+        """The table size to round up to. One that XLA has already compiled for is worth some empty rows."""
+        room = min((size for size in self.rooms if words <= size <= 1.3 * words + 4096), default=words + words // 16)
+        self.rooms |= {room}
+        return room
+
     def _block(self, weights: list[tf.Tensor], vectors: np.ndarray, corpus: Corpus) -> np.ndarray:
         # Fold the first layer's weights into look-up tables, once for the block's distinct words.
-        words, tokens = np.unique(corpus.tokens, return_inverse=True)
-        corpus = Corpus([], tokens, corpus.offsets)
+        words, corpus = corpus.renumbered()
         table = vectors[words]
         rows, rng = np.arange(len(corpus)), np.random.default_rng(0)
         steps = self.architecture.max_len
         lengths = np.minimum(corpus.lengths, steps)
         if self.network.packed:
-            # Two shapes to compile: one lane for a few texts, so that a single answer is quick.
-            lanes = 1 if lengths.sum() <= 8 * steps else max(1, BATCH_TOKENS // steps)
+            lanes = self.lanes_for(int(lengths.sum()))
             layouts = batches.packed(rows, lengths, lanes, steps, rng)
-            table = batches.pad_rows(table, _power_of_two(max(len(table), lanes * steps)))
+            table = batches.pad_rows(table, self.room_for(max(len(table), lanes * steps)))
             texts = _power_of_two(max(lanes * steps // 8, *(len(layout.rows) for layout in layouts)))
         else:
             layouts, texts = batches.one_to_a_lane(rows, lengths, BUCKET, np.argsort(lengths)), 0
@@ -94,7 +106,7 @@ class Scorer:
         if len(layouts) == 1:
             score(layouts[0])
         else:
-            with ThreadPoolExecutor(cores()) as pool:
+            with ThreadPoolExecutor(2 * cores()) as pool:  # spare batches fill the gaps that XLA leaves
                 list(pool.map(score, layouts))
         return logits
 

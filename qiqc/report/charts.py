@@ -25,7 +25,9 @@ class Axis:
         return (start + (np.asarray(values, float) - self.low) / (self.high - self.low or 1) * (end - start)).round(1)
 
 
-def chart(title: str, x: Axis, y: Axis, lines: Sequence[tuple[str, Any, Any]], *, dots: bool = False, marker: str = "") -> dict[str, Any]:
+def chart(
+    title: str, x: Axis, y: Axis, lines: Sequence[tuple[str, Any, Any]], *, dots: bool = False, marker: str = ""
+) -> dict[str, Any]:
     """`lines` are (name, xs, ys). Lines of one name share a colour, and those named "" are dashed guides."""
     names = list(dict.fromkeys(name for name, _, _ in lines if name))
     return {

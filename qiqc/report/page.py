@@ -21,7 +21,9 @@ MAX_TERMS = 1000
 
 def read_terms(path: Path) -> list[str]:
     with open_text(path, None) as lines:
-        terms = list(dict.fromkeys(term for line in lines for part in line.split(",") if (term := part.strip(' \t\r\n";'))))
+        terms = list(
+            dict.fromkeys(term for line in lines for part in line.split(",") if (term := part.strip(' \t\r\n";')))
+        )
     if not 0 < len(terms) <= MAX_TERMS:
         raise QiqcError(f"{path} has {len(terms):,} terms. Give from 1 to {MAX_TERMS:,}, one to a line.")
     return terms
@@ -33,14 +35,23 @@ def write_page(run: Run, terms: Path | None, out: Path) -> None:
     binary = len(valid.classes) == 2
     if terms and not binary:
         raise QiqcError("--terms gives false-positive rates, which need two classes. Drop the option.")
-    members = [entry.summary | {"seconds": entry.manifest["seconds"], "settings": entry.manifest["settings"]} for entry in run.members]
+    members = [
+        entry.summary | {"seconds": entry.manifest["seconds"], "settings": entry.manifest["settings"]}
+        for entry in run.members
+    ]
     ap_interval = metrics.interval(metrics.resampled_average_precision(valid.labels, valid.probabilities))
     embedding = run.word_embedding
-    timings = [("prepare", run.prepared), *((entry.manifest["title"], entry) for entry in {e.key: e for e in run.embeddings.values()}.values())]
+    timings = [
+        ("prepare", run.prepared),
+        *((entry.manifest["title"], entry) for entry in {e.key: e for e in run.embeddings.values()}.values()),
+    ]
     facts = {
         "version": __version__,
         "name": run.name,
-        "synthetic": any(entry.manifest["files"]["train.csv"] == run.prepared.manifest["inputs"]["train"] for entry in run.cache.entries("demo")),
+        "synthetic": any(
+            entry.manifest["files"]["train.csv"] == run.prepared.manifest["inputs"]["train"]
+            for entry in run.cache.entries("demo")
+        ),
         "trained": run.summary,
         "prepared": run.prepared.summary,
         "embedded": embedding and embedding.summary,
@@ -58,7 +69,9 @@ def write_page(run: Run, terms: Path | None, out: Path) -> None:
         "members": members,
         **_words(run, valid),
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("qiqc.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("qiqc.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     templates.filters |= {"thousands": "{:,}".format, "score": "{:.3f}".format, "percent": "{:.1%}".format}
     with replacing(out) as temporary:
         temporary.write_text(templates.get_template("page.html").render(facts), encoding="utf-8")

@@ -71,7 +71,11 @@ def learning_charts(members: list[dict[str, Any]]) -> list[dict[str, Any]]:
     charts = []
     for key, title in ("loss", "training loss"), ("ap", "validation AP"):
         lines = [(model, [e["epoch"] for e in history], [e[key] for e in history]) for model, history in histories]
-        charts.append(chart(f"Learning: {title}", epochs, Axis.around(title, [y for *_, ys in lines for y in ys]), lines, dots=True))
+        charts.append(
+            chart(
+                f"Learning: {title}", epochs, Axis.around(title, [y for *_, ys in lines for y in ys]), lines, dots=True
+            )
+        )
     return charts
 
 
@@ -84,7 +88,8 @@ def scores_of(valid: Validation, picked: np.ndarray) -> dict[str, Any]:
 def by_fold(valid: Validation) -> list[dict[str, Any]]:
     folds = [(fold, valid.folds == fold) for fold in np.unique(valid.folds).tolist()]
     return [
-        {"name": fold + 1, "ap": metrics.mean_average_precision(valid.labels[rows], valid.probabilities[rows])} | scores_of(valid, rows)
+        {"name": fold + 1, "ap": metrics.mean_average_precision(valid.labels[rows], valid.probabilities[rows])}
+        | scores_of(valid, rows)
         for fold, rows in folds
     ]
 
@@ -93,7 +98,10 @@ def by_length(valid: Validation) -> list[dict[str, Any]]:
     lengths = valid.dataset.corpus.lengths[valid.rows]
     edges = np.unique(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8, 0.95, 1], method="lower"))
     bands = np.searchsorted(edges, lengths)
-    return [{"name": f"{lengths[bands == i].min()} to {edge}"} | scores_of(valid, bands == i) for i, edge in enumerate(edges)]
+    return [
+        {"name": f"{lengths[bands == i].min()} to {edge}"} | scores_of(valid, bands == i)
+        for i, edge in enumerate(edges)
+    ]
 
 
 def confusion(valid: Validation) -> dict[str, Any]:
@@ -110,7 +118,9 @@ def false_positives(valid: Validation, terms: list[str], settings: TextSettings)
     """Among the negative rows: all of them, then those that mention each term or its plural, in any case."""
     corpus, negative, flagged = valid.dataset.corpus, valid.labels == 0, valid.predicted == 1
     numbers: dict[str, int] = {}
-    tokens = np.array([numbers.setdefault(word.lower(), len(numbers)) for word in corpus.words], np.int32)[corpus.tokens]
+    tokens = np.array([numbers.setdefault(word.lower(), len(numbers)) for word in corpus.words], np.int32)[
+        corpus.tokens
+    ]
     phrases = [words for term in terms if (words := tokenise(term.lower(), settings))]
     firsts = np.zeros(len(numbers) + 1, bool)  # the last stands for a word that no text has
     firsts[[numbers.get(words[0] + ending, -1) for words in phrases for ending in ("", "s")]] = True
@@ -126,7 +136,13 @@ def false_positives(valid: Validation, terms: list[str], settings: TextSettings)
 
     def tally(name: str, rows: np.ndarray) -> dict[str, Any]:
         count, alarms = int(rows.sum()), int((rows & flagged).sum())
-        return {"name": name, "rows": count, "flagged": alarms, "rate": alarms / max(count, 1), "interval": metrics.wilson(alarms, count)}
+        return {
+            "name": name,
+            "rows": count,
+            "flagged": alarms,
+            "rate": alarms / max(count, 1),
+            "interval": metrics.wilson(alarms, count),
+        }
 
     named = [term for term in terms if tokenise(term, settings)]
     each = [tally(term, negative & mentions(words)) for term, words in zip(named, phrases, strict=True)]

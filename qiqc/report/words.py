@@ -30,7 +30,9 @@ def explained(valid: Validation, model: Model, picked: np.ndarray) -> list[dict[
     rows = []
     for i, name, text in zip(picked, valid.column("id", picked), valid.column("text", picked), strict=True):
         text, predicted = normalise(text), valid.classes[valid.predicted[i]]
-        ends = [match.end() for match in itertools.islice(token_pattern(model.text.level).finditer(text), EXPLAINED_WORDS)]
+        ends = [
+            match.end() for match in itertools.islice(token_pattern(model.text.level).finditer(text), EXPLAINED_WORDS)
+        ]
         shown = text[: min(max(ends, default=0), 2000)]
         words = explain(model, [shown], predicted)[0]["words"]
         strongest = max([abs(word["contribution"]) for word in words] + [0.5])
@@ -59,18 +61,24 @@ def key_phrases(valid: Validation, model: Model, fold: int) -> list[dict[str, An
 
     largest = np.argsort(-np.bincount(valid.labels, minlength=len(valid.classes)), kind="stable")[:PHRASE_CLASSES]
     right = (valid.folds == fold) & (valid.predicted == valid.labels)
-    picked = np.concatenate([np.flatnonzero(right & (valid.labels == k))[: PHRASE_TEXTS // len(largest)] for k in largest])
+    picked = np.concatenate(
+        [np.flatnonzero(right & (valid.labels == k))[: PHRASE_TEXTS // len(largest)] for k in largest]
+    )
     if not len(picked):
         return []
     corpus = encode(valid.column("text", picked), model.text)
-    counts = wins(member.architecture, member.arrays, model.vocabulary.table(corpus.words, member.arrays.get("vectors")), corpus)
+    counts = wins(
+        member.architecture, member.arrays, model.vocabulary.table(corpus.words, member.arrays.get("vectors")), corpus
+    )
     winners: dict[int, Counter[str]] = {}
     examples = {}
     for k, start, end in zip(valid.labels[picked].tolist(), corpus.offsets[:-1], corpus.offsets[1:], strict=True):
         words = [corpus.words[token][:40] for token in corpus.tokens[start:end]]
         at = int(counts[start:end].argmax())
         winners.setdefault(k, Counter())[words[at].lower()] += 1
-        examples.setdefault((k, words[at].lower()), (" ".join(words[max(0, at - 1) : at]), words[at], " ".join(words[at + 1 : at + 2])))
+        examples.setdefault(
+            (k, words[at].lower()), (" ".join(words[max(0, at - 1) : at]), words[at], " ".join(words[at + 1 : at + 2]))
+        )
     return [
         {"name": valid.classes[k], "phrases": [(*examples[k, word], count) for word, count in found.most_common(8)]}
         for k, found in sorted(winners.items())
