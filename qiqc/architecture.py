@@ -1,7 +1,5 @@
 """What a network is, apart from its weights. Free of TensorFlow, so that any stage can hold one."""
 
-from typing import Literal
-
 from qiqc.config import Count, DcnnSettings, RcnnSettings, Section
 
 
@@ -14,7 +12,7 @@ class EncoderSizes(Section):
 
 
 class Architecture(Section):
-    model: Literal["rcnn", "dcnn", "encoder"]
+    model: str
     sizes: RcnnSettings | DcnnSettings | EncoderSizes
     dim: Count  # of a word's vector
     classes: Count

@@ -48,7 +48,8 @@ def locate(name: str) -> list[Path]:
         paths = [Path(name) / file for file in FILES]
         if missing := [path.name for path in paths if not path.is_file()]:
             raise QiqcError(
-                f"{name} has no {' or '.join(missing)}. Save it with save_pretrained(), as safetensors with a fast tokenizer."
+                f"{name} has no {' or '.join(missing)}. Save it with save_pretrained(), "
+                "as safetensors with a fast tokenizer."
             )
         return paths
     try:
@@ -149,15 +150,24 @@ class PieceTokenizer:
             from tokenizers import Tokenizer
         except ImportError:
             raise QiqcError(NEEDS_EXTRA) from None
+        truncation = {"direction": "Right", "max_length": max_len, "strategy": "LongestFirst", "stride": 0}
         try:
-            self.tokenizer = Tokenizer.from_str(definition)
+            loaded: Any = Tokenizer.from_str(
+                json.dumps(json.loads(definition) | {"padding": None, "truncation": truncation})
+            )
         except Exception as error:  # tokenizers raises nothing narrower
             raise QiqcError(f"The checkpoint's tokenizer.json is damaged ({error}). Download it again.") from None
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(max_len)
+        # tokenizers 1 adds this step. Kaggle's image and transformers still hold it below 1.
+        self.tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
+
+    def whole_words(self) -> list[str]:
+        """The pieces that are words by themselves, in the tokenizer's order."""
+        pieces = (self.tokenizer.decode([i]).strip() for i in range(self.tokenizer.get_vocab_size()))
+        return list(dict.fromkeys(filter(str.isalnum, pieces)))
 
     def encode(self, texts: Sequence[str]) -> Corpus:
-        tokens, lengths = [], []
+        tokens: list[np.ndarray] = []
+        lengths: list[int] = []
         for start in range(0, len(texts), 8192):
             ids = [encoding.ids or [0] for encoding in self.tokenizer.encode_batch(texts[start : start + 8192])]
             lengths += map(len, ids)

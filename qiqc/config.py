@@ -132,7 +132,7 @@ class Settings(Section):
 
 def flatten(sections: dict[str, Any]) -> dict[str, Any]:
     """`{"text": {"max_len": 50}}` as `{"text.max_len": 50}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, section in sections.items():
         if isinstance(section, dict):
             flat |= {f"{name}.{key}": value for key, value in section.items()}

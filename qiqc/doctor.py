@@ -15,7 +15,7 @@ from qiqc.request import Request
 from qiqc.stages.prepare import wanted_columns
 from qiqc.tables.read import read_blocks
 from qiqc.vectors.sources import find_sources
-from qiqc.vectors.stream import read_vectors
+from qiqc.vectors.stream import first_words
 from qiqc.workers import default_jobs
 
 EXTRAS = {"encoder": ("tokenizers", "safetensors", "huggingface_hub"), "cluster": ("distributed",)}
@@ -72,7 +72,7 @@ def examine(options: dict[str, Any]) -> dict[str, Any]:
         for source in find_sources(inputs.vectors, inputs.folder, settings.vectors):
             vectors.append(str(source))
             if source.path:
-                read_vectors(source, lambda word: True, limit=100)
+                first_words(source, 100)
     return {
         "versions": {"python": platform.python_version()} | library_versions(),
         "machine": facts,

@@ -25,7 +25,7 @@ from qiqc.tables.write import write_table
 PathLike = str | os.PathLike[str]
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TextClassifier(ClassifierMixin, BaseEstimator):
     """The parameters are the command line's options, and `settings` maps `section.key` to a value, as `--set` does."""
 
     def __init__(
@@ -58,7 +58,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = [canonical(str(label)) for label in classes]
         if len(set(names)) < len(names):
             raise QiqcError(
-                f"Some of the labels {list(map(str, classes[:20]))} differ only in case or spacing. Merge or rename them."
+                f"Some of the labels {list(map(str, classes[:20]))} differ only in case or spacing. "
+                "Merge or rename them."
             )
         vectors = [self.vectors] if isinstance(self.vectors, str | os.PathLike) else self.vectors or []
         options = self.get_params() | {"vectors": list(map(str, vectors)), "config": self.config and str(self.config)}

@@ -13,7 +13,7 @@ from qiqc.stages.embed import matrix_for
 from qiqc.stages.threshold import load_rule
 from qiqc.text import RESERVED, tokenise
 from qiqc.vectors.sources import Source, source_digest
-from qiqc.vectors.stream import read_vectors
+from qiqc.vectors.stream import first_words
 
 COMMON_WORDS = 200_000  # from the top of the vector file, which lists the commonest first
 
@@ -34,12 +34,16 @@ def model_of(run: Run, fold: int | None = None) -> Model:
         run.decided.summary,
         run.settings.model_dump(),
     )
-    if entry := run.embeddings.get("encoder"):
-        tokenizer = (entry.path / "tokenizer.json").read_text(encoding="utf-8")
-        model.pieces = Pieces(tokenizer, entry.summary["architecture"]["max_len"], np.load(entry.path / "vectors.npy"))
-    if entry := run.word_embedding:
+    if embedded := run.embeddings.get("encoder"):
+        tokenizer = (embedded.path / "tokenizer.json").read_text(encoding="utf-8")
+        model.pieces = Pieces(
+            tokenizer, embedded.summary["architecture"]["max_len"], np.load(embedded.path / "vectors.npy")
+        )
+    if embedded := run.word_embedding:
         words = json.loads((run.prepared.path / "words.json").read_text())
-        model.vocabulary = Vocabulary(words, np.load(entry.path / "rows.npy"), np.load(entry.path / "vectors.npy"))
+        model.vocabulary = Vocabulary(
+            words, np.load(embedded.path / "rows.npy"), np.load(embedded.path / "vectors.npy")
+        )
     return model
 
 
@@ -73,6 +77,4 @@ def _common_words(source: Source) -> list[str]:
         from qiqc.vectors.derived import own_words
 
         return own_words(source)
-    words: list[str] = []
-    read_vectors(source, lambda word: bool(words.append(word)), COMMON_WORDS)
-    return words
+    return first_words(source, COMMON_WORDS)

@@ -10,17 +10,19 @@ CROSS_VALIDATE_BELOW = 20_000  # rows; a smaller table cannot spare a holdout th
 
 
 def fold_count(settings: SplitSettings, rows: int) -> int:
+    """`rows` counts all the labelled ones, since each fold trains on the extra rows again."""
     if settings.folds:
         return settings.folds
     return 5 if rows < CROSS_VALIDATE_BELOW and settings.holdout is None else 1
 
 
-def assign_folds(groups: np.ndarray, labels: np.ndarray, classes: list[str], settings: SplitSettings) -> np.ndarray:
+def assign_folds(
+    groups: np.ndarray, labels: np.ndarray, classes: list[str], folds: int, settings: SplitSettings
+) -> np.ndarray:
     """The fold that each group validates in. A holdout is fold 0, and leaves the rest in NO_FOLD.
 
     `groups` numbers the distinct texts of the training table from 0.
     """
-    folds = fold_count(settings, len(groups))
     holdout = settings.holdout or min(0.15, max(0.05, 4000 / len(groups)))
     # A text with several labels is dealt as its rarest, so that no class goes short.
     rarest_first = np.argsort(np.bincount(labels, minlength=len(classes))[labels].astype(np.int32), kind="stable")

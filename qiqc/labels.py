@@ -47,7 +47,8 @@ def find_classes(counts: Mapping[str, int], positive: str | None) -> Classes:
             spellings.setdefault(merged[key], Counter())[spelling] += counts[label]
     if len(spellings) > MAX_CLASSES:
         raise QiqcError(
-            f"{len(spellings):,} different labels, and the limit is {MAX_CLASSES:,} classes. Is --label-column the right one?"
+            f"{len(spellings):,} different labels, and the limit is {MAX_CLASSES:,} classes. "
+            "Is --label-column the right one?"
         )
     order = sorted(spellings, key=lambda key: (0, float(key), "") if NUMBER.fullmatch(key) else (1, 0, key))
     if len(order) == 2 and not yes_no:

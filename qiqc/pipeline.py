@@ -64,7 +64,7 @@ class Pipeline:
     @cached_property
     def embedded(self) -> Entry:
         sources, settings = self.sources, self.settings.vectors
-        shaping = {"vectors.dim": settings.dim}
+        shaping: dict[str, Any] = {"vectors.dim": settings.dim}
         if sources:
             shaping = {"vectors.weights": [source.weight for source in sources], "vectors.combine": settings.combine}
         # Only the words and their counts matter, so new folds or labels do not read the vectors again.

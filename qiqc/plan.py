@@ -33,6 +33,7 @@ def default_models(rows: int) -> tuple[str, ...]:
 def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool, taught: bool) -> Plan:
     # 0 up to 50,000 rows and 1 from a million: plenty of data needs less noise and fewer passes.
     plenty = min(1, max(0, math.log(rows / 50_000, 20)))
+    derived: dict[str, Any]
     if model == "encoder":
         derived = {
             "epochs": 5 if rows < 2000 else 3 if rows < 20_000 else 2,

@@ -55,7 +55,7 @@ def predict_to(stdout: TextIO, folder: Path, file: Path | None, options: dict[st
 def table_blocks(model: Model, path: Path, named: dict[str, str | None], encoding: str | None) -> Iterator[Block]:
     """The file's rows, gathered into blocks large enough to score at full speed."""
     held: list[Block] = []
-    for block in read_blocks(path, Wanted(("text",), ("id",), named, dict(model.columns)), encoding):
+    for block in read_blocks(path, Wanted(("text",), ("id",), named, model.columns), encoding):
         held.append(block)
         table = pa.concat_tables(block.table for block in held)
         if len(table) >= BLOCK_TEXTS or table.nbytes >= BLOCK_BYTES:
@@ -76,7 +76,7 @@ def stdin_blocks(encoding: str | None) -> Iterator[Block]:
     """Each line is a text. Whatever has arrived is scored, so a slow pipe gets its answers at once."""
     try:
         decoder, rest, stream = codecs.getincrementaldecoder(encoding or "utf-8-sig")(), "", sys.stdin.buffer
-        while chunk := stream.read1(BLOCK_BYTES):  # type: ignore[attr-defined]
+        while chunk := stream.read1(BLOCK_BYTES):  # type: ignore[union-attr]
             *lines, rest = (rest + decoder.decode(chunk)).split("\n")
             if len(rest) > MAX_CHARACTERS:
                 raise QiqcError(

@@ -101,7 +101,8 @@ def last_request(work: Path) -> Request | None:
     saved = read_sealed(work / LAST)
     if saved is None and (work / LAST).exists():
         raise QiqcError(
-            f"{work / LAST} is damaged, so the last command's options are lost. Give them again to `qiqc run`, or delete it."
+            f"{work / LAST} is damaged, so the last command's options are lost. Give them again to `qiqc run`, "
+            "or delete it."
         )
     return Request(**saved) if saved else None
 

@@ -75,7 +75,8 @@ def _embed(r: Result) -> list[str]:
             "for English, `--vectors hf:sentence-transformers/all-MiniLM-L6-v2` (a 90 MB download) scores higher",
         ]
     lines = [
-        f"{' + '.join(r['sources'])}, {r['dim']} dimensions: {r['word_coverage']:.1%} of words, {r['token_coverage']:.1%} of tokens"
+        f"{' + '.join(r['sources'])}, {r['dim']} dimensions: {r['word_coverage']:.1%} of words, "
+        f"{r['token_coverage']:.1%} of tokens"
     ]
     lines += [f"commonest missing: {', '.join(word for word, _ in r['missing'][:8])}"] * bool(r["missing"])
     return lines + [f"{plural(r['skipped_lines'], 'line')} skipped as invalid UTF-8"] * bool(r["skipped_lines"])
@@ -83,7 +84,8 @@ def _embed(r: Result) -> list[str]:
 
 def _train(r: Result) -> list[str]:
     lines = [
-        f"run {r['run']}: {' + '.join(r['models'])}, {plural(r['members'], 'member')}, {r['train_seconds']:.0f} s of training"
+        f"run {r['run']}: {' + '.join(r['models'])}, {plural(r['members'], 'member')}, "
+        f"{r['train_seconds']:.0f} s of training"
     ]
     for model, ap in r["model_ap"].items():
         share = f", {r['weights'][model] / sum(r['weights'].values()):.0%} of the blend" * (len(r["models"]) > 1)
@@ -99,7 +101,8 @@ def _threshold(r: Result) -> list[str]:
     basis = f"on the {r['rows']:,} validation rows, which also chose the epoch, the blend and the threshold"
     if r["threshold"] is not None:
         return [
-            f"{r['threshold']:.4f} for {r['objective']}: precision {r['precision']:.4f}, recall {r['recall']:.4f}, F1 {with_interval('f1')}",
+            f"{r['threshold']:.4f} for {r['objective']}: precision {r['precision']:.4f}, recall {r['recall']:.4f}, "
+            f"F1 {with_interval('f1')}",
             f"AP {r['ap']:.4f}, accuracy {r['accuracy']:.4f}, macro F1 {r['macro_f1']:.4f}",
             basis,
         ]
@@ -146,7 +149,8 @@ def report(r: Result) -> str:
     lines = [f"{r['out']}: the report on run {r['run']}"] if "out" in r else []
     if found := r.get("suspects"):
         lines.append(
-            f"{found['out']}: {found['rows']:,} suspects among {found['checked']:,} validation rows, the likeliest first"
+            f"{found['out']}: {found['rows']:,} suspects among {found['checked']:,} validation rows, "
+            "the likeliest first"
         )
         lines += ["Train with --folds 5 to have every row checked."] * (found["checked"] < found["labelled"])
     return "\n".join(lines)
@@ -178,7 +182,8 @@ def comparison(r: Result) -> str:
 
 
 def kernel(r: Result) -> str:
-    return f"{r['script']} ({r['bytes']:,} bytes) and {r['metadata']}: kernel {r['id']}\nNext: kaggle kernels push -p {r['out']}"
+    written = f"{r['script']} ({r['bytes']:,} bytes) and {r['metadata']}: kernel {r['id']}"
+    return f"{written}\nNext: kaggle kernels push -p {r['out']}"
 
 
 def status(r: Result) -> str:

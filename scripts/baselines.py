@@ -5,7 +5,6 @@ They share no code with qiqc. docs/performance.md describes each one.
 
 import math
 import re
-import zipfile
 from collections import Counter
 
 import keras
@@ -31,27 +30,6 @@ def cased_tokens(texts, length=70):
     number = {word: i for i, word in enumerate(words)}
     ids = [[number[word] for word in text] for text in split]
     return keras.utils.pad_sequences(ids, maxlen=length, padding="post"), words
-
-
-def open_glove(path):
-    if str(path).endswith(".zip"):
-        return zipfile.ZipFile(path).open("glove.840B.300d/glove.840B.300d.txt")
-    return open(path, "rb")
-
-
-def parse_every_line(path):
-    """How most kernels load GloVe."""
-    with open_glove(path) as lines:
-        rows = (line.decode().rstrip().split(" ") for line in lines)
-        return {" ".join(row[:-300]): np.asarray(row[-300:], np.float32) for row in rows}
-
-
-def matrix_for(words, vectors):
-    def look_up(word):
-        forms = (word, word.lower(), word.capitalize(), word.upper())
-        return next((vectors[form] for form in forms if form in vectors), np.zeros(300, np.float32))
-
-    return np.stack([look_up(word) for word in words])
 
 
 def frozen(matrix):
@@ -113,7 +91,7 @@ def equal_length_batches(ids, labels, rng):
         rows = rng.permutation(np.flatnonzero(lengths == length))
         parts = np.array_split(rows, math.ceil(len(rows) / BATCH))
         batches += [(ids[part, :length], labels[part]) for part in parts]
-    return dataset_of([batches[i] for i in rng.permutation(len(batches))])
+    return [batches[i] for i in rng.permutation(len(batches))]
 
 
 def fit_winner(matrix, ids, labels, seed, epochs=5):

@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import train_test_split
 from split import read
+from stock_vectors import matrix_for, parse_every_line
 
 
 def main(folder, names):
@@ -23,7 +24,7 @@ def main(folder, names):
     train = train_test_split(train, train_size=0.85, stratify=train.target, random_state=0)[0]
     train = pd.concat([train, read(folder / "extra_train.csv")])
     texts, labels = [*train.question_text, *answers.question_text], train.target.to_numpy(np.float32)
-    vectors = baselines.parse_every_line(folder / "embeddings.zip")
+    vectors = parse_every_line(folder / "embeddings.zip")
 
     def record(name, scores, seconds):
         np.save(folder / f"{name}.npy", scores)
@@ -32,7 +33,7 @@ def main(folder, names):
 
     if "winner" in names:
         ids, words = baselines.cased_tokens(texts)
-        matrix, scores, seconds = baselines.matrix_for(words, vectors), [], 0
+        matrix, scores, seconds = matrix_for(words, vectors), [], 0
         for seed in range(5):
             started = time.monotonic()
             model = baselines.fit_winner(matrix, ids[: len(train)], labels, seed)
@@ -41,7 +42,7 @@ def main(folder, names):
             record(f"winner-{seed + 1}", np.mean(scores, axis=0), seconds)
     if "padded-rcnn" in names:
         ids, words = baselines.legacy_tokens(texts, 100)
-        model, started = baselines.padded_rcnn(baselines.matrix_for(words, vectors)), time.monotonic()
+        model, started = baselines.padded_rcnn(matrix_for(words, vectors)), time.monotonic()
         model.fit(baselines.with_shifts(ids[: len(train)]), labels, batch_size=baselines.BATCH, epochs=4, verbose=0)
         seconds = time.monotonic() - started
         scores = model.predict(baselines.with_shifts(ids[len(train) :]), baselines.BATCH, verbose=0)

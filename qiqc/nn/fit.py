@@ -128,7 +128,8 @@ class Fit:
                 seconds = time.monotonic() - started
                 ap = self.validate({"epoch": epoch, "loss": loss, "rows": rows, "seconds": seconds})
                 log.info(
-                    f"{self.title}: epoch {epoch}/{self.plan.epochs}, loss {loss:.4f}, validation AP {ap:.4f}, {rows / seconds:,.0f} rows/s"
+                    f"{self.title}: epoch {epoch}/{self.plan.epochs}, loss {loss:.4f}, validation AP {ap:.4f}, "
+                    f"{rows / seconds:,.0f} rows/s"
                 )
                 # While the learning rate is high the score wanders, so patience counts from half way.
                 stale = epoch - max(self.fitted.best_epoch, self.plan.epochs // 2)

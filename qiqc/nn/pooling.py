@@ -45,8 +45,8 @@ def pick_in_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarr
     picks = []
     for first, last in itertools.pairwise(edges):
         texts, n, keep = last - first, lengths[first], k[first]
-        values = x[starts[first] : starts[last]].reshape(texts, n, channels).transpose(0, 2, 1)
-        values = np.ascontiguousarray(values).reshape(-1, n)  # [texts * channels, n]
+        by_channel = x[starts[first] : starts[last]].reshape(texts, n, channels).transpose(0, 2, 1)
+        values = np.ascontiguousarray(by_channel).reshape(-1, n)  # [texts * channels, n]
         ranked = np.sort(values)
         kept = values >= ranked[:, n - keep, None]
         if keep < n:  # a stable sort settles the few rows with a tie at the cut, or a NaN

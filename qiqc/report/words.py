@@ -71,7 +71,7 @@ def key_phrases(valid: Validation, model: Model, fold: int) -> list[dict[str, An
         member.architecture, member.arrays, model.vocabulary.table(corpus.words, member.arrays.get("vectors")), corpus
     )
     winners: dict[int, Counter[str]] = {}
-    examples = {}
+    examples: dict[tuple[int, str], tuple[str, str, str]] = {}
     for k, start, end in zip(valid.labels[picked].tolist(), corpus.offsets[:-1], corpus.offsets[1:], strict=True):
         words = [corpus.words[token][:40] for token in corpus.tokens[start:end]]
         at = int(counts[start:end].argmax())

@@ -67,7 +67,8 @@ def matrix_for(
         rows[: len(RESERVED)] = MISSING
         if (rows == MISSING).all():
             raise QiqcError(
-                f"{source} has a vector for none of the words in the texts. Use vectors of their language, or --vectors none."
+                f"{source} has a vector for none of the words in the texts. Use vectors of their language, "
+                "or --vectors none."
             )
         parts.append((vectors.matrix, rows, source.weight))
         found |= rows != MISSING
@@ -75,7 +76,8 @@ def matrix_for(
     dims = [matrix.shape[1] for matrix, _, _ in parts]
     if settings.combine == "average" and len(set(dims)) > 1:
         raise QiqcError(
-            f"Vectors of {' and '.join(map(str, dims))} dimensions cannot be averaged. Use --set vectors.combine=concat."
+            f"Vectors of {' and '.join(map(str, dims))} dimensions cannot be averaged. "
+            "Use --set vectors.combine=concat."
         )
 
     dim = dims[0] if settings.combine == "average" else sum(dims)

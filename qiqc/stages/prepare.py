@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,8 @@ LABELLED = ("train", "valid", "extra_train")
 def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, Any]:
     if "valid" in paths and (settings.split.folds or 1) > 1:
         raise QiqcError(
-            f"--valid and --folds {settings.split.folds} both choose the validation rows. Drop --valid, or use --folds 1."
+            f"--valid and --folds {settings.split.folds} both choose the validation rows. Drop --valid, "
+            "or use --folds 1."
         )
     blocks = _read(paths, settings.data)
     tables = {name: block.table for name, block in blocks.items()}
@@ -45,11 +47,12 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
         groups = grouping.result()
 
     train = slice(*spans["train"])
+    count = 1 if "valid" in spans else fold_count(settings.split, int((labels != NO_LABEL).sum()))
     fold_of_group = np.full(groups.max() + 1, NO_FOLD, np.int8)
     if "valid" in spans:
         fold_of_group[groups[slice(*spans["valid"])]] = 0
     else:
-        assigned = assign_folds(groups[train], labels[train], classes.names, settings.split)
+        assigned = assign_folds(groups[train], labels[train], classes.names, count, settings.split)
         fold_of_group[: len(assigned)] = assigned
     folds = fold_of_group[groups]
     if "valid" in spans:
@@ -64,7 +67,7 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
         "classes": classes.names,
         "digits": classes.digits,
         "spans": spans,
-        "folds": 1 if "valid" in spans else fold_count(settings.split, spans["train"][1]),
+        "folds": count,
         "max_len": settings.text.max_len or _max_len(corpus.lengths[train]),
         "columns": {name: block.names for name, block in blocks.items()},
         "validation_digest": _validation_digest(rows["text"], labels, folds, spans),
@@ -96,7 +99,10 @@ def _read(paths: dict[str, Path], settings: DataSettings) -> dict[str, Block]:
     blocks: dict[str, Block] = {}
     for name in filter(paths.__contains__, TABLES):
         wanted = wanted_columns(name, paths, settings)
-        wanted.hinted.update(blocks["train"].names if blocks else {})
+        if blocks:  # the training table's names are the likeliest
+            wanted = replace(
+                wanted, hinted=blocks["train"].names | {"id": settings.id_column or blocks["train"].names.get("id")}
+            )
         blocks[name] = read_table(paths[name], wanted, settings.encoding)
     return blocks
 
@@ -118,7 +124,8 @@ def _labels(tables: dict[str, pa.Table], paths: dict[str, Path], positive: str |
         if (strange := ~np.isin(labels[name], labels["train"])).any():
             label = classes.names[labels[name][strange][0]]
             raise QiqcError(
-                f"{_where(paths[name], table, strange)}: label {label!r} is not in {paths['train']}. Use the same labels in both."
+                f"{_where(paths[name], table, strange)}: label {label!r} is not in {paths['train']}. "
+                "Use the same labels in both."
             )
     if len(classes.names) < 2:
         raise QiqcError(

@@ -44,7 +44,8 @@ def tune_threshold(trained: Path, classes: list[str], settings: ThresholdSetting
 def check_settings(settings: ThresholdSettings, classes: int) -> None:
     if classes > 2 and (settings.min_precision or settings.min_recall or settings.objective == "f1"):
         raise QiqcError(
-            f"--min-precision, --min-recall and threshold.objective=f1 need two classes, and there are {classes}. Drop the option."
+            f"--min-precision, --min-recall and threshold.objective=f1 need two classes, and there are {classes}. "
+            "Drop the option."
         )
 
 

@@ -1,14 +1,14 @@
 """Find the header, and the text, label and id columns in it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from qiqc.errors import QiqcError
 
 # A name from a role's first group wins over one from its second. Two from one group are ambiguous.
-USUAL = {
+USUAL: dict[str, tuple[tuple[str, ...], ...]] = {
     "text": (
         ("question_text", "text", "comment_text", "review_text", "tweet_text"),
         ("question", "comment", "sentence", "review", "tweet", "message", "content", "body", "document", "post"),
@@ -35,7 +35,7 @@ class Wanted:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     named: dict[str, str | None] = field(default_factory=dict)  # by the user: these must be there
-    hinted: dict[str, str | None] = field(default_factory=dict)  # tried before the usual names
+    hinted: Mapping[str, str | None] = field(default_factory=dict)  # tried before the usual names
 
     def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
         names = [plain(name) for name in header]
@@ -46,8 +46,9 @@ class Wanted:
             if named and list(header).count(named) == 1:
                 found[role] = [header.index(named)]
                 continue
-            for group in [(named,)] if named else [(hinted,)] * bool(hinted) + list(USUAL[role]):
-                wanted = {plain(str(name)) for name in group} - (set() if named else claimed)
+            groups = ((named,),) if named else ((hinted,), *USUAL[role]) if hinted else USUAL[role]
+            for group in groups:
+                wanted = {plain(name) for name in group} - (set() if named else claimed)
                 if columns := [i for i, name in enumerate(names) if name in wanted]:
                     found[role] = columns
                     break

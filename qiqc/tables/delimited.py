@@ -26,8 +26,10 @@ def _encoding(path: Path) -> str | None:
         # Only bytes outside ASCII tell encodings apart. Whole lines keep characters whole.
         blocks = iter(lambda: stream.read(BUFFER) + stream.readline(BUFFER), b"")
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    match = charset_normalizer.from_bytes(sample + b"\0" * (len(sample) % 2), cp_isolation=ENCODINGS).best()
-    return match.encoding if match else None
+    matches = charset_normalizer.from_bytes(sample + b"\0" * (len(sample) % 2), cp_isolation=ENCODINGS, threshold=100)
+    # Nearly any bytes pass as Windows-1252, so it comes last, and only if it reads as language.
+    fitting = (match.encoding for match in matches if match.encoding != "cp1252" or match.chaos < 0.8)
+    return min(fitting, key=ENCODINGS.index, default=None)
 
 
 @contextlib.contextmanager
@@ -60,13 +62,13 @@ def read(path: Path, wanted: Wanted, encoding: str | None) -> Iterator[Block]:
     best = wanted.best_header(rows)
     index, separator = choices[best]
     header = Header.of(rows[best], wanted, path, index + 1)
-    dialect = {
+    dialect: dict[str, Any] = {
         "delimiter": separator if len(rows[best]) > 1 else NO_SEPARATOR,
         "skipinitialspace": separator != "\t" and top[index].count(separator + " ") >= max(1, header.width - 1),
         "strict": True,
     }
 
-    def blocks(**quoting: int) -> Iterator[Block]:
+    def blocks(**quoting: Any) -> Iterator[Block]:
         with open_text(path, encoding) as lines:
             yield from _blocks(csv.reader(itertools.islice(lines, index + 1, None), **dialect, **quoting), header)
 

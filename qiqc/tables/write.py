@@ -46,7 +46,7 @@ def write_delimited(file: TextIO, blocks: Iterable[Columns], separator: str = ",
         columns = list(map(_inert, block.values()))
         # With "\n" as the line ending, the csv module would leave a lone "\r" unquoted.
         returns = any("\r" in "".join(cells) for cells in columns if cells and isinstance(cells[0], str))
-        quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
         writer = csv.writer(file, delimiter=separator, lineterminator="\n", quoting=quoting)
         if number == 0:
             writer.writerow(_inert(list(block)))

@@ -17,13 +17,7 @@ def _checkpoint(source: Source) -> Checkpoint:
 
 
 def own_words(source: Source) -> list[str]:
-    return _whole_words(PieceTokenizer(_checkpoint(source).tokenizer, PIECES))
-
-
-def _whole_words(tokenizer: PieceTokenizer) -> list[str]:
-    """The pieces that are words by themselves, in the tokenizer's order."""
-    pieces = tokenizer.tokenizer.decode_batch([[i] for i in range(tokenizer.tokenizer.get_vocab_size())])
-    return list(dict.fromkeys(piece.strip() for piece in pieces if piece.strip().isalnum()))
+    return PieceTokenizer(_checkpoint(source).tokenizer, PIECES).whole_words()
 
 
 def derive_vectors(source: Source, words: Sequence[str]) -> Vectors:
@@ -33,7 +27,7 @@ def derive_vectors(source: Source, words: Sequence[str]) -> Vectors:
     dim = checkpoint.vectors.shape[1]
     architecture = checkpoint.architecture(classes=dim, max_len=PIECES)
     tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len)
-    own = _whole_words(tokenizer)
+    own = tokenizer.whole_words()
     sample = own[:: len(own) // SAMPLE + 1]
     scorer = Scorer(architecture)
     # With the identity for an output layer, the "logits" are the encoder's own summary.

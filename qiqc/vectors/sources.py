@@ -31,7 +31,7 @@ class Source:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Source":
-        return cls(**fields | {"path": fields["path"] and Path(fields["path"])})
+        return cls(fields["name"], fields["path"] and Path(fields["path"]), fields["member"], fields["weight"])
 
     def __str__(self) -> str:
         return f"{self.path}:{self.member}" if self.member else str(self.path or self.name)

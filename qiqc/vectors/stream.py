@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,29 +39,18 @@ class Reader:
         self.source, self.stream, self.skipped = source, stream, 0
         first = stream.readline(MAX_LINE).removeprefix(BYTE_ORDER_MARK)
         header = HEADER.fullmatch(first)
-        self.count, self.dim = (int(header[1]), int(header[2])) if header else (None, 0)
         self.first_lines = [] if header else [first]
-        sample = stream.peek(MAX_LINE)[:MAX_LINE]
-        lines = [line for line in self.first_lines + sample.split(b"\n")[:8] if line.strip()]
-        # A word may itself look like a number, so the fewest trailing numbers is the true count.
-        numbers = [_trailing_numbers(line) for line in lines]
-        self.binary = bool(header) and not (lines and numbers[0] and _is_text(lines[0].partition(b" ")[2]))
-        if not header and numbers:
-            self.dim = (
-                numbers[0]
-                if numbers[0] - 1 not in numbers or not self._numeric_start(lines[0], numbers[0])
-                else numbers[0] - 1
-            )
-        self.separator = b"\t" if not self.binary and lines and b"\t" in lines[0].strip() else b" "
-        if not 0 < self.dim <= MAX_DIM or self.count == 0 or first.startswith((b"version https://git-lfs", b"<!")):
+        lines = [line for line in self.first_lines + stream.peek()[:MAX_LINE].split(b"\n")[:8] if line.strip()]
+        numbers = _trailing_numbers(lines[0]) if lines else 0
+        self.count = int(header[1]) if header else None
+        self.dim = int(header[2]) if header else numbers
+        self.binary = bool(header) and not (numbers and _is_text(lines[0].partition(b" ")[2]))
+        self.separator = b"\t" if numbers and b"\t" in lines[0].strip() else b" "
+        if not 0 < self.dim <= MAX_DIM or self.count == 0:
             raise QiqcError(
                 f"{source} is not a vector file: it starts with {first[:50]!r}. It should be GloVe text, "
                 f"fastText .vec or word2vec binary, of at most {MAX_DIM} dimensions. {AGAIN}"
             )
-
-    @staticmethod
-    def _numeric_start(line: bytes, numbers: int) -> bool:
-        return line.split()[-numbers].isdigit()
 
     def records(self, want: Callable[[str], bool], limit: int | None) -> Iterator[tuple[str, int, bytes]]:
         """The word, its line or number, and its unparsed vector, for each word that `want` accepts."""
@@ -150,13 +139,14 @@ def _is_text(values: bytes) -> bool:
     return values.isascii() and values.decode().replace("\t", " ").strip().isprintable()
 
 
-def read_vectors(source: Source, want: Callable[[str], bool], limit: int | None = None) -> Vectors:
-    """The vectors of the words that `want` accepts, among the first `limit`. Of duplicates, the first."""
+def read_vectors(source: Source, want: Callable[[str], bool]) -> Vectors:
+    """The vectors of the words that `want` accepts. Of duplicates, the first."""
     assert source.path
     words: dict[str, int] = {}
     with open_bytes(source.path, source.member) as stream, ThreadPoolExecutor(1) as pool:
         reader = Reader(source, stream)
-        records, parsed = reader.records(want, limit), []
+        records = reader.records(want, None)
+        parsed: list[Future[np.ndarray]] = []
         # Arrow parses outside Python's lock, so on another core while this one scans on.
         while group := list(itertools.islice(records, PARSE_ROWS)):
             for row, (word, _, _) in enumerate(group, len(parsed) * PARSE_ROWS):
@@ -166,3 +156,10 @@ def read_vectors(source: Source, want: Callable[[str], bool], limit: int | None 
                 parsed[-8].result()  # never hold much unparsed text
         matrix = np.concatenate([np.zeros((0, reader.dim), np.float16), *(part.result() for part in parsed)])
     return Vectors(words, matrix, reader.skipped)
+
+
+def first_words(source: Source, count: int) -> list[str]:
+    """The top of the file, where the commonest words are."""
+    assert source.path
+    with open_bytes(source.path, source.member) as stream:
+        return [word for word, _, _ in Reader(source, stream).records(lambda word: True, count)]

@@ -1,0 +1,71 @@
+# Thin wrappers around `qiqc`. For example: make train DATA=input MODEL=dcnn ARGS="--epochs 2"
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+KAGGLE_VENV := .venv-kaggle
+KERNEL ?= kernel
+
+SETTINGS = $(if $(CONFIG),--config "$(CONFIG)") $(ARGS)
+MODELS = $(addprefix --model ,$(MODEL))
+NAMED = $(if $(DATA),--data "$(DATA)")
+# With no data named or present there is the demo. A later stage picks up the last command's data instead.
+OR_DEMO = $(if $(DATA)$(wildcard input)$(filter --data% --train% --run%,$(ARGS)),$(NAMED),--demo)
+OR_LAST = $(if $(wildcard artifacts/qiqc-last.json),$(NAMED),$(OR_DEMO))
+
+.NOTPARALLEL:
+.PHONY: run prepare embed train tune-threshold submit export report compare status doctor clean \
+	install test lint bench kernel kernel-push test-kaggle pin
+
+run: $(READY)
+	$(BIN)/qiqc run $(OR_DEMO) $(MODELS) $(SETTINGS)
+
+prepare: $(READY)
+	$(BIN)/qiqc prepare $(OR_DEMO) $(SETTINGS)
+
+embed: $(READY)
+	$(BIN)/qiqc embed $(OR_LAST) $(SETTINGS)
+
+train tune-threshold submit: $(READY)
+	$(BIN)/qiqc $@ $(OR_LAST) $(MODELS) $(SETTINGS)
+
+report export compare status doctor clean: $(READY)
+	$(BIN)/qiqc $@ $(ARGS)
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("qiqc needs Python 3.11 or later: set PYTHON=" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest -q -n 2 $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python scripts/bench.py $(ARGS)
+
+kernel: $(READY)
+	$(if $(OWNER),,$(error Give your Kaggle user name: make $(MAKECMDGOALS) OWNER=name))
+	$(BIN)/qiqc kernel --owner "$(OWNER)" --out "$(KERNEL)" --config "$(or $(CONFIG),competition)" $(MODELS) $(ARGS)
+
+kernel-push: $(if $(OWNER)$(if $(wildcard $(KERNEL)/kernel-metadata.json),,missing),kernel,$(READY))
+	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/push_kernel.py "$(KERNEL)" $(if $(SUBMIT),--submit)
+
+$(KAGGLE_VENV)/.installed: scripts/kaggle-floors.txt
+	$(or $(KAGGLE_PYTHON),$(shell python3.12 -c 'print("python3.12")' 2>/dev/null),$(PYTHON)) -m venv $(KAGGLE_VENV)
+	$(KAGGLE_VENV)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+test-kaggle: $(READY) $(KAGGLE_VENV)/.installed
+	KERNEL_PYTHON="$(abspath $(KAGGLE_VENV))/bin/python" $(BIN)/pytest -q tests/test_kernel.py
+
+pin: $(READY)
+	{ echo '# The versions that `make` installs. `make pin` writes this from $(VENV).'; \
+	  $(BIN)/python -m pip freeze --exclude-editable; } > constraints.txt

@@ -1,0 +1,40 @@
+"""Score qiqc recipes on the rows that split.py set aside. Each argument is the options of one `qiqc run`.
+
+    python scripts/accuracy.py SPLIT "--model rcnn" "--config competition"
+
+With several --seed values in SEEDS (say SEEDS="0 1 2"), each line is their mean.
+"""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+from running import qiqc_json
+from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve
+from split import read
+
+
+def measure(folder, options, seed):
+    outputs = folder / "submission.csv", folder / "probabilities.csv"
+    result = qiqc_json(
+        *("run", "--data", folder, "--extra-train", folder / "extra_train.csv", "--work", folder / "artifacts"),
+        *("--out", outputs[0], "--probabilities", outputs[1], "--seed", seed, *shlex.split(options)),
+    )
+    held = read(folder / "answers.csv").merge(read(outputs[0]), on="qid").merge(read(outputs[1]), on="qid")
+    precision, recall, _ = precision_recall_curve(held.target, held.probability)
+    return {
+        "AP": average_precision_score(held.target, held.probability),
+        "F1": f1_score(held.target, held.prediction),
+        "F1 at the best cut": np.max(2 * precision * recall / (precision + recall + 1e-12)),
+        "validation AP": result["train"]["ap"],
+        "training s": result["train"]["train_seconds"],
+    }
+
+
+if __name__ == "__main__":
+    for options in sys.argv[2:]:
+        runs = [measure(Path(sys.argv[1]), options, seed) for seed in os.environ.get("SEEDS", "0").split()]
+        means = ", ".join(f"{name} {np.mean([run[name] for run in runs]):.4g}" for name in runs[0])
+        print(f"{options}: {means}; each AP {' '.join(format(run['AP'], '.4f') for run in runs)}", flush=True)

@@ -1,0 +1,182 @@
+"""Time qiqc against the stock Keras recipes. docs/performance.md explains each line.
+
+The machine's speed drifts, so every figure is a ratio to a baseline that ran beside it.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import load
+
+HERE = Path(__file__).parent
+
+
+class Bench:
+    def __init__(self, folder, rounds):
+        self.folder, self.rounds = folder, rounds
+        self.full, self.work = folder / "full", folder / "work"
+        if not (self.full / "made").exists():
+            load.write_tables(self.full, load.TRAIN_ROWS, load.TEST_ROWS)
+            load.write_vectors(self.full, load.VECTOR_LINES)
+            (self.full / "made").touch()
+
+    def timed(self, *arguments):
+        """A whole Python process: its seconds, peak GB and last line of output as JSON."""
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
+            started = time.monotonic()
+            process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=out, stderr=log, cwd=self.folder)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.monotonic() - started
+            out.seek(0), log.seek(0)
+            if status:
+                sys.exit(log.read())
+            last = ["", *out.read().splitlines()][-1]
+        return {"s": seconds, "GB": usage.ru_maxrss / 1e6, "json": json.loads(last) if last.startswith("{") else None}
+
+    def qiqc(self, *arguments, forget=()):
+        for stage in forget:
+            shutil.rmtree(self.work / stage, ignore_errors=True)
+        return self.timed("-m", "qiqc", *arguments, "--work", self.work, "--json")
+
+    def stock(self, *arguments):
+        return self.timed(HERE / "bench_stock.py", *arguments)
+
+    def against(self, title, ours, theirs):
+        pairs = [(ours(), theirs()) for _ in range(self.rounds)]
+        show(
+            title,
+            [other["s"] / own["s"] for own, other in pairs],
+            [own for own, _ in pairs],
+            [other for _, other in pairs],
+        )
+
+    def prepare(self):
+        self.against(
+            "prepare",
+            lambda: self.qiqc("prepare", "--data", self.full, forget=[""]),
+            lambda: self.stock("prepare", self.full),
+        )
+
+    def embed(self):
+        self.qiqc("prepare", "--data", self.full, forget=[""])
+        for file in self.full / "glove.txt", self.full / "embeddings.zip":
+            self.against(
+                f"embed from {file.name}",
+                lambda file=file: self.qiqc("embed", "--vectors", file, forget=["embed", ".digests"]),
+                lambda file=file: self.stock("embed", file),
+            )
+
+    def networks(self):
+        """Steady rates, all in one process and in turn."""
+        self.qiqc("embed", "--data", self.full, "--vectors", "glove")
+        subprocess.run([sys.executable, HERE / "bench_networks.py", self.full, self.work, str(self.rounds)], check=True)
+
+    def train(self):
+        """One epoch as a whole command. A baseline's is worked out from a sample timed before and after it."""
+        self.qiqc("embed", "--data", self.full, "--vectors", "glove")
+        for model, names in ("rcnn", ["padded-rcnn", "bucketed-rcnn"]), ("dcnn", ["padded-dcnn"]):
+            samples, ours = [[self.stock(name, self.full)["json"] for name in names]], []
+            for _ in range(self.rounds):
+                ours.append(
+                    self.qiqc("run", "--data", self.full, "--model", model, "--epochs", 1, forget=["member", "train"])
+                )
+                samples.append([self.stock(name, self.full)["json"] for name in names])
+            scored = ours[0]["json"]["train"]["validation_rows"]
+            trained, scored = load.TRAIN_ROWS - scored, scored + load.TEST_ROWS
+            for i, name in enumerate(names):
+                seconds = [s[i]["start"] + trained / s[i]["train"] + scored / s[i]["score"] for s in samples]
+                theirs = [{"s": (before + after) / 2} for before, after in itertools.pairwise(seconds)]
+                show(
+                    f"{model} command against {name}",
+                    [b["s"] / a["s"] for a, b in zip(ours, theirs, strict=True)],
+                    ours,
+                    theirs,
+                )
+
+    def small(self):
+        folder = self.folder / "small"
+        load.write_tables(folder, 2000, 500)
+        for name, options in ("default", []), ("rcnn", ["--model", "rcnn"]), ("dcnn", ["--model", "dcnn"]):
+            pairs = [
+                (self.qiqc("run", "--data", folder, *options, forget=[""]), self.timed("-c", "import tensorflow"))
+                for _ in range(self.rounds)
+            ]
+            print(f"2,000 rows, {name}: {median(a['s'] - b['s'] for a, b in pairs):.1f} s beyond importing TensorFlow")
+        self.qiqc("run", "--data", folder)
+        print(f"cached run: {median(self.qiqc('run', '--data', folder)['s'] for _ in range(5)):.2f} s")
+        print(f"--help: {median(self.timed('-m', 'qiqc', '--help')['s'] for _ in range(5)):.2f} s")
+
+    def predict(self):
+        """A million rows, file to file, with one RCNN."""
+        folder = self.folder / "million"
+        if not folder.exists():
+            load.write_tables(folder, 20_000, 1_000_000)
+        self.qiqc(
+            "run",
+            "--train",
+            folder / "train.csv",
+            "--vectors",
+            self.full / "glove.txt",
+            "--model",
+            "rcnn",
+            "--epochs",
+            1,
+        )
+        export = self.qiqc("export", "--out", folder / "model")
+        print(f"export: {export['s']:.1f} s, {export['GB']:.2f} GB")
+        self.against(
+            "predict against the padded RCNN's network alone",
+            lambda: self.timed(
+                "-m", "qiqc", "predict", folder / "model", folder / "test.csv", "--out", folder / "out.csv"
+            ),
+            lambda: {"s": 1_000_000 / self.stock("padded-rcnn", self.full)["json"]["score"]},
+        )
+        print(f"one text: {self.stock('one-text', folder / 'model')['json']['ms']:.2f} ms")
+        rate = self.stock("fasttext", folder)["json"]["score"]
+        print(f"fastText: {rate:,.0f} rows/s" if rate else "fastText: not installed")
+
+    def growth(self):
+        for times in 0.1, 1, 10:
+            folder = self.folder / f"times-{times}"
+            load.write_tables(folder, int(times * load.TRAIN_ROWS), int(times * load.TEST_ROWS))
+            result = self.qiqc("prepare", "--data", folder, forget=[""])
+            print(f"prepare at {times} times the size: {result['s']:.1f} s, {result['GB']:.2f} GB")
+            shutil.rmtree(folder)
+
+    def linear(self):
+        result = self.qiqc("run", "--data", self.full, "--model", "linear", forget=["member"])
+        print(f"linear: {result['s']:.0f} s, {result['GB']:.2f} GB")
+        page = self.qiqc("report", "--out", self.folder / "report.html")
+        print(f"report: {page['s']:.1f} s, {(self.folder / 'report.html').stat().st_size / 1e6:.2f} MB")
+
+
+def show(title, ratios, ours, theirs):
+    def cost(runs):
+        return f"{median(run['s'] for run in runs):.1f} s" + (
+            f", {max(run['GB'] for run in runs):.2f} GB" if "GB" in runs[0] else ""
+        )
+
+    print(f"{title}: {median(ratios):.2f}x (qiqc {cost(ours)}; baseline {cost(theirs)})")
+
+
+PARTS = ["prepare", "embed", "networks", "train", "small", "predict", "growth", "linear"]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "qiqc-bench"), help="takes 12 GB")
+    options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    bench = Bench(options.folder.absolute(), options.rounds)
+    for part in options.parts:
+        getattr(bench, part)()

@@ -1,0 +1,108 @@
+"""The jobs that bench.py times as processes of their own. Each prints one JSON object."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+STARTED = time.monotonic()
+SAMPLE_ROWS = {"padded-rcnn": 3072, "padded-dcnn": 2048, "bucketed-rcnn": 30_720}
+
+
+def prepare(folder):
+    import baselines
+    import pandas as pd
+
+    tables = [pd.read_csv(folder / name) for name in ("train.csv", "test.csv")]
+    return {"rows": len(baselines.legacy_tokens(pd.concat(tables).question_text.tolist(), 100)[0])}
+
+
+def embed(path):
+    from stock_vectors import parse_every_line
+
+    return {"words": len(parse_every_line(path))}
+
+
+def stock_network(name, folder):
+    """Functions that train on and score a sample, and the sample's rows."""
+    import baselines
+    import numpy as np
+    import pandas as pd
+
+    rows, bucketed = SAMPLE_ROWS[name], name == "bucketed-rcnn"
+    table = pd.read_csv(folder / "train.csv", nrows=400_000 if bucketed else rows)
+    texts, labels = table.question_text.tolist(), table.target.to_numpy(np.float32)
+    ids = (
+        baselines.cased_tokens(texts)[0]
+        if bucketed
+        else baselines.legacy_tokens(texts, 100 if name == "padded-rcnn" else 50)[0]
+    )
+    model = getattr(baselines, name.replace("-", "_"))(
+        np.random.default_rng(0).normal(0, 0.38, (max(50_000, ids.max() + 1), 300))
+    )
+    if bucketed:  # drawn from many more rows, so that the batches are as full as at the competition's size
+        batches = baselines.equal_length_batches(ids, labels, np.random.default_rng(0))[: rows // baselines.BATCH]
+        data = baselines.dataset_of(batches)
+        return (
+            lambda: model.fit(data, verbose=0, shuffle=False),
+            lambda: model.predict(data, verbose=0),
+            sum(len(y) for _, y in batches),
+        )
+    x = baselines.with_shifts(ids) if name == "padded-rcnn" else ids
+    return (
+        lambda: model.fit(x, labels, baselines.BATCH, verbose=0),
+        lambda: model.predict(x, baselines.BATCH, verbose=0),
+        rows,
+    )
+
+
+def seconds(work):
+    started = time.monotonic()
+    work()
+    return time.monotonic() - started
+
+
+def sample(name, folder):
+    """Steady rows per second, and the seconds of importing and tracing. Tokenising is not counted."""
+    import baselines  # noqa: F401
+
+    importing = time.monotonic() - STARTED
+    train, score, rows = stock_network(name, folder)
+    first, again = ([seconds(train), seconds(score)] for _ in range(2))
+    return {"start": importing + sum(first) - sum(again), "train": rows / again[0], "score": rows / again[1]}
+
+
+def one_text(folder):
+    import qiqc
+
+    model, lines = qiqc.load(folder), (folder.parent / "train.csv").read_text().splitlines()[1:500]
+    times = sorted(seconds(lambda line=line: model.predict([line.split(",")[1]])) for line in lines)
+    return {"ms": 1000 * times[len(times) // 2]}
+
+
+def fasttext(folder):
+    try:
+        import fasttext
+    except ImportError:
+        return {"score": None}
+    import pandas as pd
+
+    table = pd.read_csv(folder / "train.csv")
+    (folder / "fasttext.txt").write_text(
+        "".join("__label__" + table.target.astype(str) + " " + table.question_text + "\n")
+    )
+    model = fasttext.train_supervised(str(folder / "fasttext.txt"), wordNgrams=2, verbose=0)
+
+    def file_to_file():
+        test = pd.read_csv(folder / "test.csv")
+        labels, probabilities = model.predict(test.question_text.tolist())
+        scored = test[["qid"]].assign(prediction=[x[0] for x in labels], probability=[x[0] for x in probabilities])
+        scored.to_csv(folder / "out.csv", index=False)
+
+    return {"score": 1_000_000 / seconds(file_to_file)}
+
+
+if __name__ == "__main__":
+    job, path = sys.argv[1], Path(sys.argv[2])
+    jobs = {"prepare": prepare, "embed": embed, "one-text": one_text, "fasttext": fasttext}
+    print(json.dumps(jobs[job](path) if job in jobs else sample(job, path)))

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from qiqc import linear
+from qiqc.config import TextSettings
+from qiqc.text import encode, tokenise
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("Why isn’t Bob's C++ 3.5% faster?!", "Why is n't Bob 's C + + 3.5 % faster ? !"),
+        ("我爱NLP。東京へ", "我 爱 NLP 。 東 京 へ"),
+        ("cafe\u0301 naïve हिन्दी", "café naïve हिन्दी"),
+        ("ok👍🏽👨‍👩‍👧🇫🇷🇩🇪", "ok 👍🏽 👨‍👩‍👧 🇫🇷 🇩🇪"),
+        ("<pad> a_b", "< pad > a _ b"),
+    ],
+)
+def test_words(text, tokens):
+    assert tokenise(text, TextSettings()) == tokens.split()
+
+
+def test_characters_and_lower_case():
+    assert tokenise("Hé 👍🏽!", TextSettings(level="char", lowercase=True)) == ["h", "é", "👍🏽", "!"]
+
+
+@given(st.lists(st.text("aB n't.3\t\n\u00a0é中", max_size=14), min_size=1, max_size=6))
+def test_encoding_in_bulk_equals_tokenising_each_text(texts):
+    corpus = encode(texts, TextSettings())
+    decoded = [[corpus.words[i] for i in text] for text in np.split(corpus.tokens, corpus.offsets[1:-1])]
+    assert decoded == [tokenise(text, TextSettings()) or ["<unk>"] for text in texts]
+
+
+TEXTS = [
+    "the cat sat on the mat",
+    "dogs chase the cat",
+    "a bird sang",
+    "cats and dogs sat",
+    "mat mat mat",
+    "birds sang on",
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("word", {"ngram_range": (1, 2), "token_pattern": r"\S+"}),
+        ("char", {"analyzer": "char_wb", "ngram_range": (2, 5)}),
+    ],
+)
+def test_the_linear_models_features_are_scikit_learns_tf_idf(kind, options):
+    corpus = encode(TEXTS, TextSettings())
+    arrays, _ = linear.fit_linear(corpus, np.arange(6), np.arange(6) % 2, 2, 1.0, 2, None)
+    ours, theirs = (
+        linear._features(arrays, corpus, kind),
+        TfidfVectorizer(sublinear_tf=True, **options).fit_transform(TEXTS),
+    )
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-6)
+
+
+def test_the_linear_model_learns_in_shards(monkeypatch):
+    monkeypatch.setattr(linear, "SHARD_TOKENS", 100)
+    labels = np.arange(150) % 3
+    corpus = encode([f"row {i} {['red', 'green', 'blue'][k]}" for i, k in enumerate(labels)], TextSettings())
+    arrays, share = linear.fit_linear(corpus, np.arange(150), labels, 3, 1.0, 2, None)
+    assert share == 1
+    assert linear.linear_logits(arrays, encode(["so blue", "reddish", "green zzz"], TextSettings())).argmax(
+        axis=1
+    ).tolist() == [2, 0, 1]
