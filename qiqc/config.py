@@ -96,11 +96,15 @@ class RcnnSettings(Section):
 
 
 class DcnnSettings(Section):
-    towers: Annotated[tuple[Annotated[tuple[Size, ...], Field(min_length=1)], ...], Field(min_length=1)] = ((3, 3),)
-    channels: Annotated[tuple[Size, ...], Field(min_length=1)] = (128,)
+    towers: Annotated[tuple[Annotated[tuple[Size, ...], Field(min_length=1)], ...], Field(min_length=1)] = (
+        (1,),
+        (3,),
+        (2, 2),
+    )
+    channels: Annotated[tuple[Size, ...], Field(min_length=1)] = (320, 64)
     convolution: Literal["full", "rowwise"] = "full"
     fold: Literal["last", "all"] = "last"
-    k_top: Size = 3
+    k_top: Size = 1
 
 
 class LinearSettings(Section):

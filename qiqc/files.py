@@ -84,18 +84,23 @@ def refuse_overwrite(out: Path, inputs: list[Path]) -> None:
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256 of the SHA-256s of the file's 256 MiB pieces, which lets every core take part."""
+    """SHA-256 of the CRC-32 of every 64 KiB: several times faster than of the bytes, and on every core.
+
+    It guards against accidents, not forgers. An edit goes unseen one time in four billion.
+    """
 
     def piece(start: int) -> bytes:
-        digest, buffer = hashlib.sha256(), memoryview(bytearray(BUFFER))
+        sums: list[bytes] = []
+        buffer = memoryview(bytearray(1 << 16))
         with path.open("rb", buffering=0) as file:
             file.seek(start)
-            while file.tell() < start + PIECE and (size := file.readinto(buffer)):
-                digest.update(buffer[:size])
-        return digest.digest()
+            while len(sums) < PIECE // len(buffer) and (size := file.readinto(buffer)):
+                sums.append(zlib.crc32(buffer[:size]).to_bytes(4))
+        return b"".join(sums)
 
+    size = path.stat().st_size
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return hashlib.sha256(b"".join(pool.map(piece, range(0, path.stat().st_size, PIECE)))).hexdigest()
+        return hashlib.sha256(b"".join([size.to_bytes(8), *pool.map(piece, range(0, size, PIECE))])).hexdigest()
 
 
 def check_writable(path: Path) -> None:

@@ -67,7 +67,7 @@ def table_blocks(model: Model, path: Path, named: dict[str, str | None], encodin
 
 def text_block(texts: list[str]) -> Block:
     try:
-        return Block({"text": "text"}, pa.table({"text": pa.array(texts, pa.large_string())}))
+        return Block({"text": "text"}, pa.table({"text": pa.array(texts, pa.string())}))
     except UnicodeError:
         raise QiqcError("The text is not UTF-8. Convert it, or put it in a file.") from None
 

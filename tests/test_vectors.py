@@ -25,8 +25,12 @@ def binary(rows, newline=b""):
     return b"%d %d\n" % (len(rows), len(next(iter(rows.values())))) + body
 
 
+def every(words):
+    return [i for i, word in enumerate(words) if word.strip()]
+
+
 def assert_holds(source, expected):
-    vectors = read_vectors(source, lambda word: True)
+    vectors = read_vectors(source, every)
     assert vectors.words.keys() == expected.keys()
     for word, vector in expected.items():
         np.testing.assert_allclose(vectors.matrix[vectors.words[word]], vector / np.linalg.norm(vector), atol=1e-3)
@@ -78,7 +82,7 @@ def test_invalid_utf8_is_skipped_and_counted(tmp_path):
 )
 def test_bad_files(content, message, tmp_path):
     with pytest.raises(QiqcError, match=message):
-        read_vectors(source(tmp_path, content), lambda word: True)
+        read_vectors(source(tmp_path, content), every)
 
 
 WORDS = st.text("abé中1.", min_size=1, max_size=5)
@@ -94,7 +98,7 @@ def test_any_vectors_come_back(tmp_path_factory, rows, as_binary):
 def test_the_look_up_chain():
     file = ["Apple", "apple", "NASA", "study", "run", "hope", "box"]
     words = ["Apple", "APPLE", "nasa", "Studies", "running", "hoped", "boxes", "zzz"]
-    lookup = Lookup({word: file.index(word) for word in filter(wanted_by(words), file)})
+    lookup = Lookup({file[i]: i for i in wanted_by(words)(file)})
     assert lookup.find_all(words).tolist() == [0, 1, 2, 3, 4, 5, 6, -1]
 
 

@@ -44,18 +44,30 @@ def pick_in_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarr
     edges = [0, *(np.flatnonzero(np.diff(lengths) | np.diff(k)) + 1), len(k)]
     picks = []
     for first, last in itertools.pairwise(edges):
-        texts, n, keep = last - first, lengths[first], k[first]
-        by_channel = x[starts[first] : starts[last]].reshape(texts, n, channels).transpose(0, 2, 1)
-        values = np.ascontiguousarray(by_channel).reshape(-1, n)  # [texts * channels, n]
-        ranked = np.sort(values)
-        kept = values >= ranked[:, n - keep, None]
-        if keep < n:  # a stable sort settles the few rows with a tie at the cut, or a NaN
-            unsure = np.flatnonzero((ranked[:, n - keep] == ranked[:, n - keep - 1]) | np.isnan(ranked[:, -1]))
-            kept[unsure] = np.argsort(np.argsort(-values[unsure], kind="stable")) < keep
-        else:
-            kept[:] = True
-        flat = np.arange(starts[first] * channels, starts[last] * channels, dtype=np.int32)
-        flat = flat.reshape(texts, n, channels).transpose(0, 2, 1).reshape(-1)
-        chosen = flat.take(np.flatnonzero(kept)).reshape(texts, channels, keep)
-        picks.append(chosen.transpose(0, 2, 1).reshape(-1, channels))
-    return np.concatenate(picks)
+        texts, n = last - first, lengths[first]
+        places = _best_places(x[starts[first] : starts[last]].reshape(texts, n, channels), k[first])
+        picks.append((places + starts[first:last, None, None].astype(np.int32)).reshape(-1, channels))
+    return np.concatenate(picks) * channels + np.arange(channels, dtype=np.int32)
+
+
+def _best_places(x: np.ndarray, k: int) -> np.ndarray:
+    """[texts, n, channels] -> the k best positions in rising order, [texts, k, channels]."""
+    texts, n, channels = x.shape
+    places = np.arange(n, dtype=np.int32)
+    if k == n:
+        return np.broadcast_to(places[:, None], x.shape)
+    if k == 1:  # whole rows at a time, which is far faster than argmax along a short axis
+        return ((x < x.max(axis=1, keepdims=True)) * np.int16(n) + places[:, None].astype(np.int16)).min(
+            axis=1, keepdims=True
+        )
+    values = np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, n)  # [texts * channels, n]
+    ranked = np.sort(values)
+    kept = values >= ranked[:, n - k, None]
+    # A stable sort settles the few rows with a tie at the cut, or a NaN.
+    unsure = np.flatnonzero((ranked[:, n - k] == ranked[:, n - k - 1]) | np.isnan(ranked[:, -1]))
+    kept[unsure] = np.argsort(np.argsort(-values[unsure], kind="stable")) < k
+    chosen = (
+        np.flatnonzero(kept).astype(np.int32).reshape(-1, k)
+        - np.int32(n) * np.arange(len(values), dtype=np.int32)[:, None]
+    )
+    return chosen.reshape(texts, channels, k).transpose(0, 2, 1)

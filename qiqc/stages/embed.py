@@ -1,6 +1,8 @@
 """Vocabulary + vector files -> matrix and coverage."""
 
+import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from qiqc.vectors.sources import Source
 from qiqc.vectors.stream import Vectors, read_vectors, rescaled
 
 SPREAD = 0.375  # the root mean square of a vector's numbers, as in GloVe
-CHUNK = 16384
+CHUNK = 2048
 
 
 def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: Path) -> dict[str, Any]:
@@ -82,13 +84,17 @@ def matrix_for(
 
     dim = dims[0] if settings.combine == "average" else sum(dims)
     combined = np.empty((len(words), dim), np.float16)
-    for start in range(0, len(words), CHUNK):  # in float32 a little at a time
+
+    def combine(start: int) -> None:  # in float32, a little at a time
         chunk = slice(start, start + CHUNK)
         weighted = [
             matrix[rows[chunk]] * np.float32(weight * (rows[chunk, None] != MISSING)) for matrix, rows, weight in parts
         ]
-        joined = np.add.reduce(weighted) if settings.combine == "average" else np.hstack(weighted)
+        joined = functools.reduce(np.add, weighted) if settings.combine == "average" else np.hstack(weighted)
         combined[chunk] = rescaled(joined, SPREAD * dim**0.5)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(combine, range(0, len(words), CHUNK)))
     return combined, found, skipped
 
 

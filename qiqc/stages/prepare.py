@@ -144,7 +144,7 @@ def _with_ids(table: pa.Table) -> pa.Table:
     """A table without ids gets its row numbers, from 1."""
     if "id" in table.column_names:
         return table
-    return table.append_column("id", pa.array(np.arange(1, len(table) + 1)).cast(pa.large_string()))
+    return table.append_column("id", pa.array(np.arange(1, len(table) + 1)).cast(pa.string()))
 
 
 def _groups(texts: pa.ChunkedArray) -> np.ndarray:

@@ -80,12 +80,12 @@ def _summary(member: Member, rate: float, share: float) -> dict[str, Any]:
 def _targets(dataset: Dataset, fold: int, taught: Path | None) -> tuple[np.ndarray, np.ndarray]:
     """The rows to learn from, and each row's weighted share of each class."""
     rows, classes = dataset.training_rows(fold), len(dataset.classes)
-    # --extra-train may have another mix of classes. Weights give back the training table's own,
-    # which is the mix that the model will meet.
+    # --extra-train may have another mix of classes than the model will meet. Weights take it half way
+    # back, on a log scale: all the way would waste most of the extra rows. Calibration does the rest.
     natural, mixed = (
         np.bincount(dataset.labels[r], minlength=classes) + 1 for r in (dataset.outside(fold, "train"), rows)
     )
-    weights = (natural / natural.sum()) / (mixed / mixed.sum())
+    weights = np.sqrt((natural / natural.sum()) / (mixed / mixed.sum()))
     targets = np.zeros((len(dataset.labels), classes), np.float32)
     targets[rows, dataset.labels[rows]] = weights[dataset.labels[rows]]
     if taught is None:

@@ -48,9 +48,7 @@ class Header:
             kept = [i for i, row in enumerate(rows) if self._holds_data(row, lines[i])]
             rows, lines = [rows[i] for i in kept], [lines[i] for i in kept]
         try:
-            columns = {
-                role: pa.array(list(map(itemgetter(i), rows)), pa.large_string()) for role, i in self.columns.items()
-            }
+            columns = {role: pa.array(list(map(itemgetter(i), rows)), pa.string()) for role, i in self.columns.items()}
         except UnicodeError:
             raise QiqcError(
                 f"{self.path}, from line {lines[0]}: a cell holds half of a character. Export it again."

@@ -1,5 +1,6 @@
 """The look-up chain: a word as written, then in other letter cases, then in simple inflections."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -47,19 +48,18 @@ class Lookup:
         return np.fromiter(map(self.find, words), np.int64, len(words))
 
 
-def wanted_by(words: Sequence[str]) -> Callable[[str], bool]:
-    """A test of a file's words, in file order, that passes those the chain could choose."""
+def wanted_by(words: Sequence[str]) -> Callable[[list[str]], list[int]]:
+    """Picks, from a file's words in file order, those that the chain could choose."""
     exact, forms = set(words), set(map(str.lower, words))
-    forms.update([stem for form in forms for stem in stems(form)])
-    unseen = set(forms)
+    forms.update([stem for form in forms if form.endswith(ENDINGS) for stem in stems(form)])
+    seen: set[str] = set()
 
-    def want(word: str) -> bool:
-        lower = word.lower()
-        if lower not in forms:
-            return False
-        if lower in unseen:
-            unseen.remove(lower)
-            return True
-        return word in exact or word == lower
+    def pick(block: list[str]) -> list[int]:
+        lowers, picked = " ".join(block).lower().split(" "), []
+        for i in itertools.compress(range(len(block)), map(forms.__contains__, lowers)):
+            if block[i] == lowers[i] or block[i] in exact or lowers[i] not in seen:
+                picked.append(i)
+                seen.add(lowers[i])
+        return picked
 
-    return want
+    return pick
