@@ -93,6 +93,7 @@ class RcnnSettings(Section):
     cell: Literal["lstm", "gru", "plain"] = "lstm"
     context: Size = 100
     latent: Size = 200
+    own_word: bool = True
 
 
 class DcnnSettings(Section):

@@ -48,6 +48,12 @@ def fit_blend(by_model: dict[str, np.ndarray], labels: np.ndarray) -> Blend:
     return Blend(dict(zip(by_model, best[:models], strict=True)), best[models:])
 
 
+def calibrated_loss(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The log loss once calibrated, so that neither overconfidence nor another mix of classes counts."""
+    probabilities = fit_blend({"": logits}, labels).probabilities({"": logits})
+    return float(-np.log(probabilities[np.arange(len(labels)), labels] + 1e-30).mean())
+
+
 @dataclass(frozen=True)
 class Rule:
     """Of two classes, the positive one from `threshold` up. Of more, the largest `probability * factor`."""

@@ -42,7 +42,7 @@ def model_of(run: Run, fold: int | None = None) -> Model:
     if embedded := run.word_embedding:
         words = json.loads((run.prepared.path / "words.json").read_text())
         model.vocabulary = Vocabulary(
-            words, np.load(embedded.path / "rows.npy"), np.load(embedded.path / "vectors.npy")
+            words, np.load(embedded.path / "rows.npy"), np.load(embedded.path / "vectors.npy"), bool(run.sources)
         )
     return model
 
@@ -68,7 +68,7 @@ def exported_model(run: Run) -> Model:
         : len(more)
     ]
     rows = np.concatenate([own.rows, len(own.vectors) + np.arange(len(more), dtype=np.int32)])
-    model.vocabulary = Vocabulary(own.words + more, rows, np.concatenate([own.vectors, vectors]))
+    model.vocabulary = Vocabulary(own.words + more, rows, np.concatenate([own.vectors, vectors]), own.flagged)
     return model
 
 

@@ -13,6 +13,7 @@ from qiqc.decision import Blend, Rule
 from qiqc.errors import QiqcError
 from qiqc.metrics import softmax
 from qiqc.text import UNKNOWN, Corpus, encode
+from qiqc.vectors.flags import FLAGS, flags_of
 from qiqc.vectors.lookup import MISSING, Lookup
 
 BLOCK_TEXTS = 32_768
@@ -41,6 +42,7 @@ class Vocabulary:
     words: list[str]
     rows: np.ndarray  # of `vectors`, for each word
     vectors: np.ndarray
+    flagged: bool  # pretrained vectors end in flags
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -49,10 +51,15 @@ class Vocabulary:
     def table(self, words: list[str], tuned: np.ndarray | None) -> np.ndarray:
         """The vectors of these words. A member's `tuned` vectors stand in for the rows that it trained on."""
         rows = self.lookup.find_all(words)
-        rows[rows == MISSING] = UNKNOWN
+        found = rows != MISSING
+        rows[~found] = UNKNOWN
         table: np.ndarray = self.vectors[rows]
         if tuned is not None:
             table[rows < len(tuned)] = tuned[rows[rows < len(tuned)]]
+        if self.flagged and (new := [i for i, word in enumerate(words) if word not in self.lookup.rows]):
+            # Such a word borrows another's vector, or has none, but its flags are its own.
+            has_vector = found[new] & self.vectors[rows[new], :-FLAGS].any(axis=1)
+            table[new, -FLAGS:] = flags_of([words[i] for i in new], has_vector)
         return table
 
 

@@ -63,7 +63,7 @@ def _write(model: Model, folder: Path) -> None:
         np.savez(folder / f"member-{i}.npz", allow_pickle=False, **member.arrays)
     if words := model.vocabulary:
         (folder / "words.json").write_text(json.dumps(words.words))
-        np.savez(folder / "words.npz", rows=words.rows, vectors=words.vectors)
+        np.savez(folder / "words.npz", rows=words.rows, vectors=words.vectors, flagged=words.flagged)
     if pieces := model.pieces:
         (folder / "tokenizer.json").write_text(pieces.tokenizer, encoding="utf-8")
         np.savez(folder / "pieces.npz", vectors=pieces.vectors, max_len=pieces.max_len)
@@ -129,7 +129,8 @@ def _read(folder: Path, index: dict[str, Any]) -> Model:
     )
     model.columns, model.scores, model.settings = index["columns"], index["scores"], index["settings"]
     if "words.json" in index["files"]:
-        model.vocabulary = Vocabulary(json.loads((folder / "words.json").read_bytes()), **arrays("words.npz"))
+        words, table = json.loads((folder / "words.json").read_bytes()), arrays("words.npz")
+        model.vocabulary = Vocabulary(words, table["rows"], table["vectors"], bool(table["flagged"]))
     if "tokenizer.json" in index["files"]:
         pieces = arrays("pieces.npz")
         model.pieces = Pieces(

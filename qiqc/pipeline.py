@@ -25,7 +25,7 @@ from qiqc.workers import Task, Workers, open_workers, run_with_retries
 PREPARE_CODE = "stages/prepare.py tables/*.py text.py labels.py folds.py dataset.py files.py"
 EMBED_CODE = "stages/embed.py vectors/*.py dataset.py"
 ENCODER_CODE = "checkpoint.py nn/encoder.py nn/layers.py nn/score.py nn/batches.py"
-NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py metrics.py"
+NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py decision.py"
 LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
 BLEND_CODE = "stages/blend.py ensemble.py decision.py metrics.py dataset.py tables/write.py"
 
@@ -157,7 +157,11 @@ class Pipeline:
             return Architecture(**embedded["architecture"])
         sizes = getattr(self.settings, model)
         return Architecture(
-            model=model, sizes=sizes, dim=embedded["dim"], classes=len(prepared["classes"]), max_len=prepared["max_len"]
+            model=model,
+            sizes=sizes,
+            dim=embedded["width"],
+            classes=len(prepared["classes"]),
+            max_len=prepared["max_len"],
         )
 
     def member_task(self, member: Member, teacher: str | None) -> tuple[Task, dict[str, Any]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from running import qiqc_json
-from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve
+from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
 from split import read
 
 
@@ -28,6 +28,7 @@ def measure(folder, options, seed):
         "AP": average_precision_score(held.target, held.probability),
         "F1": f1_score(held.target, held.prediction),
         "F1 at the best cut": np.max(2 * precision * recall / (precision + recall + 1e-12)),
+        "AUC": roc_auc_score(held.target, held.probability),
         "validation AP": result["train"]["ap"],
         "training s": result["train"]["train_seconds"],
     }

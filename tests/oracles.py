@@ -10,11 +10,10 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def contexts_before(vectors, cell, kernel, recurrent, bias):
+def states(vectors, cell, kernel, recurrent, bias):
     h = c = np.zeros(len(recurrent))
-    contexts = []
+    contexts = [h]
     for x in vectors:
-        contexts.append(h)
         if cell == "lstm":
             i, f, g, o = np.split(x @ kernel + h @ recurrent + bias, 4)
             c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
@@ -25,13 +24,15 @@ def contexts_before(vectors, cell, kernel, recurrent, bias):
             h = z * h + (1 - z) * np.tanh(xh + sigmoid(xr + hr) * hh)
         else:
             h = np.tanh(x @ kernel + h @ recurrent + bias)
+        contexts.append(h)
     return np.array(contexts)
 
 
 def rcnn_latent(vectors, weights, sizes):
     def side(name, words):
         ours = {key.rpartition("/")[2]: value for key, value in weights.items() if key.startswith(f"rcnn/{name}/")}
-        return contexts_before(words, sizes.cell, ours["kernel"], ours["recurrent_kernel"], ours["bias"])
+        every = states(words, sizes.cell, ours["kernel"], ours["recurrent_kernel"], ours["bias"])
+        return every[1:] if sizes.own_word else every[:-1]
 
     left, right = side("left", vectors), side("right", vectors[::-1])[::-1]
     for_left, for_right = np.split(weights["rcnn/mix"], 2)

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import LINEAR, QIQC, SMOKE, in_a_process
 
@@ -93,20 +94,20 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(qiqc, data):
 
 
 def test_the_best_epoch_survives_an_interruption_and_patience_ends_training(qiqc, data, monkeypatch):
-    scores, seen = iter([0.70, KeyboardInterrupt, *[0.65] * 9]), []
+    scores, seen = iter([0.30, KeyboardInterrupt, *[0.35] * 9]), []
 
-    def scripted(labels, probabilities):
-        seen.append(probabilities)
+    def scripted(logits, labels):
+        seen.append(logits)
         if (score := next(scores)) is KeyboardInterrupt:
             raise score
         return score
 
-    monkeypatch.setattr(fit, "mean_average_precision", scripted)
+    monkeypatch.setattr(fit, "calibrated_loss", scripted)
     arguments = "train", "--data", data, *SMOKE, "--epochs", 8, "--set", "train.patience=2"
     qiqc(*arguments, status=130)
     assert "epoch 6/8" in (log := qiqc(*arguments).err) and "epoch 7/8" not in log
     (kept,) = Path("artifacts").glob("member/*/valid.npy")
-    assert (fit.softmax(fit.np.load(kept)) == seen[0]).all()
+    assert (np.load(kept) == seen[0]).all()
 
 
 def test_clean_touches_only_what_qiqc_wrote(qiqc, data):

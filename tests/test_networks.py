@@ -19,13 +19,14 @@ from qiqc.text import Corpus, offsets_of
 DIM, WORDS, MAX_LEN = 8, 30, 24
 SIZES = {
     "lstm": ("rcnn", RcnnSettings(context=5, latent=7)),
+    "paper": ("rcnn", RcnnSettings(own_word=False, context=5, latent=7)),
     "gru": ("rcnn", RcnnSettings(cell="gru", context=5, latent=7)),
-    "plain": ("rcnn", RcnnSettings(cell="plain", context=5, latent=7)),
+    "plain": ("rcnn", RcnnSettings(cell="plain", own_word=False, context=5, latent=7)),
     "towers": ("dcnn", DcnnSettings(towers=((4, 3, 2), (1,)), channels=(6, 4), k_top=3)),
     "rowwise": ("dcnn", DcnnSettings(towers=((7, 5),), channels=(3, 2), convolution="rowwise", fold="all", k_top=4)),
     "encoder": ("encoder", EncoderSizes(layers=1, heads=2, inner=12, positions=MAX_LEN, epsilon=1e-12)),
 }
-RCNNS = ["lstm", "gru", "plain"]
+RCNNS = ["lstm", "paper", "gru", "plain"]
 VECTORS = np.random.default_rng(0).normal(size=(WORDS, DIM)).astype(np.float32)
 LENGTHS = np.array([1, 2, 18, 5, 24, 5, 9, 3, 11, 1])
 CORPUS = Corpus([], np.random.default_rng(1).integers(1, WORDS, LENGTHS.sum(), np.int32), offsets_of(LENGTHS))

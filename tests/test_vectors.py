@@ -107,7 +107,9 @@ def test_the_look_up_chain():
 )
 def test_several_files(combine, expected, tmp_path):
     sources = [source(tmp_path, b"a 5 0\n", "1.txt", 3), source(tmp_path, b"a 0 2\nb 0 7\n", "2.txt")]
-    matrix, found, _ = matrix_for([*RESERVED, "a", "b", "c"], sources, VectorSettings(combine=combine))
+    matrix, found, _ = matrix_for([*RESERVED, "a", "B", "7"], sources, VectorSettings(combine=combine))
+    matrix, flags = matrix[:, :-4], matrix[:, -4:]
+    assert (flags[2:] > 0).tolist() == [[0, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1]]
     assert found.tolist() == [False, False, True, True, False] and not matrix[~found].any()
     np.testing.assert_allclose(
         *(x / np.linalg.norm(x, axis=1, keepdims=True) for x in (matrix[found], np.array(expected))), atol=2e-3

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from qiqc.architecture import Architecture
+from qiqc.decision import calibrated_loss
 from qiqc.errors import QiqcError
 from qiqc.files import replacing
 from qiqc.machine import cores
@@ -30,6 +31,7 @@ from qiqc.text import Corpus
 SHARDS = 1 if GPUS else 2
 WARM_UP = 0.1  # of the schedule
 VECTOR_RATE = 0.1
+REPORT = "{}: epoch {epoch}/{}, loss {loss:.4f}, validation loss {valid_loss:.4f} and AP {ap:.4f}, {:,.0f} rows/s"
 ONE_AT_A_TIME = threading.Lock()  # members share a Trainer
 
 
@@ -57,8 +59,8 @@ class Fitted:
 
     @property
     def best_epoch(self) -> int:
-        """Of equals, the latest, which has the lower learning rate behind it."""
-        return int(max(reversed(self.history), key=lambda epoch: epoch["ap"])["epoch"])
+        """By the validation loss after calibration. On a few thousand rows, AP is too noisy to choose by."""
+        return int(min(self.history, key=lambda epoch: epoch["valid_loss"])["epoch"])
 
 
 def learning_rate_factor(progress: float) -> float:
@@ -126,11 +128,8 @@ class Fit:
                 epoch, started = len(history) + 1, time.monotonic()
                 loss, rows, progress = self.train_epoch(epoch, clock, pool)
                 seconds = time.monotonic() - started
-                ap = self.validate({"epoch": epoch, "loss": loss, "rows": rows, "seconds": seconds})
-                log.info(
-                    f"{self.title}: epoch {epoch}/{self.plan.epochs}, loss {loss:.4f}, validation AP {ap:.4f}, "
-                    f"{rows / seconds:,.0f} rows/s"
-                )
+                self.validate({"epoch": epoch, "loss": loss, "rows": rows, "seconds": seconds})
+                log.info(REPORT.format(self.title, self.plan.epochs, rows / seconds, **history[-1]))
                 # While the learning rate is high the score wanders, so patience counts from half way.
                 stale = epoch - max(self.fitted.best_epoch, self.plan.epochs // 2)
                 finished = progress >= 1 or epoch == self.plan.epochs or stale >= self.plan.patience
@@ -192,7 +191,7 @@ class Fit:
             self.squares[words] += np.einsum("ij,ij->i", gradient, gradient) / gradient.shape[1]
             self.vectors[words] -= gradient * (VECTOR_RATE * factor / np.sqrt(self.squares[words]))[:, None]
 
-    def validate(self, record: dict[str, Any]) -> float:
+    def validate(self, record: dict[str, Any]) -> None:
         arrays = self.trainer.arrays("average/")
         if self.plan.tune_vectors:
             arrays["vectors"] = self.vectors.astype(self.lesson.vectors.dtype)
@@ -200,10 +199,9 @@ class Fit:
         if not np.isfinite(logits).all():
             raise QiqcError(f"{self.title} diverged in epoch {record['epoch']}. Lower train.learning_rate.")
         ap = mean_average_precision(self.lesson.valid_labels, softmax(logits))
-        self.fitted.history.append(record | {"ap": ap})
+        self.fitted.history.append(record | {"ap": ap, "valid_loss": calibrated_loss(logits, self.lesson.valid_labels)})
         if self.fitted.best_epoch == record["epoch"]:
             self.fitted.arrays, self.fitted.valid_logits = arrays, logits
-        return ap
 
     def save(self, checkpoint: Path) -> None:
         arrays = self.trainer.arrays() | {f"best/{name}": array for name, array in self.fitted.arrays.items()}

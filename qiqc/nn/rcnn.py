@@ -15,8 +15,8 @@ class Rcnn(keras.Layer):
     def __init__(self, settings: RcnnSettings, dim: int, packed: bool, precision: str) -> None:
         super().__init__(name="rcnn")
         self.width, self.precision = settings.latent, precision
-        self.left = Context(dim, settings.context, settings.cell, "left", packed, precision)
-        self.right = Context(dim, settings.context, settings.cell, "right", packed, precision)
+        self.left = Context(settings, dim, "left", packed, precision)
+        self.right = Context(settings, dim, "right", packed, precision)
         # W in two parts, since the word's own share is the same wherever the word stands.
         self.word = Linear(dim, settings.latent, "word", precision)
         self.mix = self.add_weight((2 * settings.context, settings.latent), "glorot_uniform", name="mix")

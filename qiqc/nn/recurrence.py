@@ -1,4 +1,4 @@
-"""One side's context: a recurrence over the words before each word, or after it.
+"""One side's context: a recurrence over the words up to each word, or back to it.
 
 A stock Keras layer owns the weights and runs them on a GPU, through cuDNN. On a CPU `scan` runs the
 same weights over packed lanes, which no stock layer can do: the state must restart at each text.
@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from qiqc.config import RcnnSettings
 from qiqc.nn.batches import Batch
 from qiqc.nn.layers import product
 
@@ -50,7 +51,7 @@ def _repeat(steps: tf.Tensor, body: Callable[..., tuple[Any, ...]], *state: Any)
 def scan(
     cell: Cell, gates: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, tokens: tf.Tensor, carry: tf.Tensor
 ) -> tf.Tensor:
-    """The output *before* each step, [steps, lanes, units].
+    """The output of each step, [steps, lanes, units].
 
     gates [words, G] are each word's share of the gates; kernel [units, G] and bias [G] give the past
     output's share. tokens [steps, lanes] pick the words. carry [steps, lanes, 1] is 0 where a text starts.
@@ -66,8 +67,8 @@ def scan(
         def forward(t: tf.Tensor, output: tf.Tensor, memory: tf.Tensor, stores: list[Any]) -> Any:
             output, memory = output * carry[t], memory * carry[t]
             past = output @ kernel + bias
-            stores = [s.write(t, x) for s, x in zip(stores, (output, past, memory), strict=True)]
-            return *cell(tf.gather(gates, tokens[t]), past, memory), stores
+            output, remembered = cell(tf.gather(gates, tokens[t]), past, memory)
+            return output, remembered, [s.write(t, x) for s, x in zip(stores, (output, past, memory), strict=True)]
 
         stores = [tf.TensorArray(tf.float32, steps) for _ in range(3)]
         outputs, pasts, memories = (s.stack() for s in _repeat(steps, forward, zeros, zeros, stores)[2])
@@ -83,12 +84,12 @@ def scan(
                 with tf.GradientTape() as tape:
                     tape.watch(inputs)
                     results = cell(*inputs)
-                d_word, d_past, d_memory = tape.gradient(results, inputs, (d_output, d_memory))
+                d_word, d_past, d_memory = tape.gradient(results, inputs, (d_output + d_outputs[t], d_memory))
                 return (
-                    (d_past @ transposed + d_outputs[t]) * carry[t],
+                    d_past @ transposed * carry[t],
                     d_memory * carry[t],
                     tf.tensor_scatter_nd_add(d_gates, tokens[t][:, None], d_word),
-                    d_kernel + tf.matmul(outputs[t], d_past, transpose_a=True),
+                    d_kernel + tf.matmul(outputs[tf.maximum(t - 1, 0)] * carry[t], d_past, transpose_a=True),
                     d_bias + tf.reduce_sum(d_past, axis=0),
                 )
 
@@ -101,11 +102,12 @@ def scan(
 
 
 class Context(keras.Layer):
-    def __init__(self, dim: int, units: int, cell: str, side: str, packed: bool, precision: str) -> None:
+    def __init__(self, settings: RcnnSettings, dim: int, side: str, packed: bool, precision: str) -> None:
         super().__init__(name=side)
         self.backwards, self.packed, self.precision = side == "right", packed, precision
-        self.cell, stock_layer = CELLS[cell]
-        self.rnn = stock_layer(units, return_sequences=True, name="rnn")
+        self.cell, stock_layer = CELLS[settings.cell]
+        self.own_word = settings.own_word
+        self.rnn = stock_layer(settings.context, return_sequences=True, name="rnn")
         self.rnn.build((None, None, dim))
 
     def project(self, vectors: tf.Tensor) -> tf.Tensor:
@@ -114,7 +116,7 @@ class Context(keras.Layer):
         return tf.nn.bias_add(product(vectors, self.rnn.cell.kernel, self.precision), self._biases()[0])
 
     def call(self, words: tf.Tensor, batch: Batch) -> tf.Tensor:
-        """The context of each word, which leaves the word itself out: [steps, lanes, units]."""
+        """The context of each word: [steps, lanes, units]."""
         return self._scan(words, batch) if self.packed else self._stock(words, batch)
 
     def _biases(self) -> tuple[tf.Tensor, tf.Tensor]:
@@ -125,9 +127,10 @@ class Context(keras.Layer):
     def _scan(self, gates: tf.Tensor, batch: Batch) -> tf.Tensor:
         direction = -1 if self.backwards else 1
         tokens, owner = (tf.transpose(x)[::direction] for x in (batch.tokens, batch.owner))
-        carry = tf.cast(owner == tf.roll(owner, 1, axis=0), tf.float32)[..., None]
+        carry = tf.pad(tf.cast(owner[1:] == owner[:-1], tf.float32), [[1, 0], [0, 0]])[..., None]
         kernel = tf.convert_to_tensor(self.rnn.cell.recurrent_kernel)
-        return scan(self.cell, gates, kernel, self._biases()[1], tokens, carry)[::direction]
+        outputs = scan(self.cell, gates, kernel, self._biases()[1], tokens, carry)
+        return (outputs if self.own_word else _delayed(outputs, axis=0) * carry)[::direction]
 
     def _stock(self, vectors: tf.Tensor, batch: Batch) -> tf.Tensor:
         real = batch.owner >= 0
@@ -137,5 +140,10 @@ class Context(keras.Layer):
             return tf.reverse_sequence(x, lengths, seq_axis=1) if self.backwards else x
 
         outputs = self.rnn(tf.gather(vectors, turn(batch.tokens)), mask=real)
-        before = tf.pad(outputs, [[0, 0], [1, 0], [0, 0]])[:, :-1]
-        return tf.transpose(turn(before), [1, 0, 2])
+        return tf.transpose(turn(outputs if self.own_word else _delayed(outputs, axis=1)), [1, 0, 2])
+
+
+def _delayed(outputs: tf.Tensor, axis: int) -> tf.Tensor:
+    """One step late, so that a word's context leaves the word itself out."""
+    late = tf.pad(outputs, [[int(i == axis), 0] for i in range(3)])
+    return tf.slice(late, [0, 0, 0], tf.shape(outputs))

@@ -12,6 +12,7 @@ from qiqc.config import VectorSettings
 from qiqc.dataset import Dataset, load_corpus, save_corpus
 from qiqc.errors import QiqcError
 from qiqc.text import RESERVED, Corpus
+from qiqc.vectors.flags import FLAGS, flags_of
 from qiqc.vectors.lookup import MISSING, Lookup, wanted_by
 from qiqc.vectors.sources import Source
 from qiqc.vectors.stream import Vectors, read_vectors, rescaled
@@ -32,7 +33,7 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
             np.array([shared.setdefault(word.lower(), len(shared)) for word in corpus.words], np.int32),
         )
         np.save(out / "vectors.npy", np.zeros((len(shared), settings.dim), np.float16))
-        return {"sources": [], "dim": settings.dim}
+        return {"sources": [], "dim": settings.dim, "width": settings.dim}
 
     matrix, found, skipped = matrix_for(corpus.words, sources, settings)
     np.save(out / "rows.npy", np.arange(len(matrix), dtype=np.int32))
@@ -42,7 +43,8 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
     missed = np.where(found, 0, counts)
     return {
         "sources": [source.name for source in sources],
-        "dim": matrix.shape[1],
+        "dim": matrix.shape[1] - FLAGS,
+        "width": matrix.shape[1],
         "word_coverage": float(found[len(RESERVED) :].mean()),
         "token_coverage": float(1 - missed.sum() / counts.sum()),
         "missing": [[corpus.words[i], int(missed[i])] for i in np.argsort(-missed, kind="stable")[:30] if missed[i]],
@@ -61,7 +63,7 @@ def _read(source: Source, words: Sequence[str]) -> Vectors:
 def matrix_for(
     words: Sequence[str], sources: list[Source], settings: VectorSettings
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """The words' vectors, which words have one, and how many lines were not UTF-8. Missing words get zeros."""
+    """The words' vectors and flags, which words have a vector, and how many lines were not UTF-8."""
     parts, found, skipped = [], np.zeros(len(words), bool), 0
     for source in sources:
         vectors = _read(source, words[len(RESERVED) :])
@@ -83,7 +85,8 @@ def matrix_for(
         )
 
     dim = dims[0] if settings.combine == "average" else sum(dims)
-    combined = np.empty((len(words), dim), np.float16)
+    combined = np.zeros((len(words), dim + FLAGS), np.float16)
+    combined[len(RESERVED) :, dim:] = flags_of(words, found)[len(RESERVED) :]
 
     def combine(start: int) -> None:  # in float32, a little at a time
         chunk = slice(start, start + CHUNK)
@@ -91,7 +94,7 @@ def matrix_for(
             matrix[rows[chunk]] * np.float32(weight * (rows[chunk, None] != MISSING)) for matrix, rows, weight in parts
         ]
         joined = functools.reduce(np.add, weighted) if settings.combine == "average" else np.hstack(weighted)
-        combined[chunk] = rescaled(joined, SPREAD * dim**0.5)
+        combined[chunk, :dim] = rescaled(joined, SPREAD * dim**0.5)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(combine, range(0, len(words), CHUNK)))
