@@ -1,6 +1,7 @@
 """The commands: the only place that prints results or exits. Heavy imports wait until one runs."""
 
 import errno
+import io
 import json
 import os
 import sys
@@ -271,4 +272,6 @@ def main(*arguments: str | os.PathLike[str]) -> None:
 
 
 def entry_point() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and ids are in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     sys.exit(status_of(None))

@@ -68,6 +68,7 @@ class VectorSettings(Section):
     prefer: dict[str, Positive] = {"glove": 1.0}
     weights: tuple[Positive, ...] = ()
     combine: Literal["average", "concat"] = "average"
+    own_dim: Annotated[int, Field(ge=0, le=1024)] = 0
     dim: Size = 128
 
 
@@ -85,7 +86,6 @@ class TrainSettings(Section):
     vector_dropout: Rate | None = None
     word_dropout: Rate | None = None
     tune_vectors: bool | None = None
-    average: float = 0.5
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 

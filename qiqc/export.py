@@ -67,6 +67,7 @@ def exported_model(run: Run) -> Model:
     vectors = matrix_for([*RESERVED, *more, *anchors], run.sources, run.settings.vectors)[0][len(RESERVED) :][
         : len(more)
     ]
+    vectors = np.pad(vectors, [(0, 0), (run.settings.vectors.own_dim, 0)])  # the texts taught nothing about these
     rows = np.concatenate([own.rows, len(own.vectors) + np.arange(len(more), dtype=np.int32)])
     model.vocabulary = Vocabulary(own.words + more, rows, np.concatenate([own.vectors, vectors]), own.flagged)
     return model

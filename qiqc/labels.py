@@ -1,6 +1,7 @@
 """Turn the user's labels into class numbers."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ class Classes:
 
 def canonical(label: str) -> str:
     """One form for the spellings of a label: `Spam ` is `spam`, and `1.0` is `1`."""
-    label = " ".join(label.split()).replace("\u2212", "-")
+    label = " ".join(unicodedata.normalize("NFKC", label).split()).replace("\u2212", "-")
     if NUMBER.fullmatch(label):
         return f"{Decimal(label.replace(',', '.')).normalize() + 0:f}"
     return label.casefold()
@@ -43,7 +44,7 @@ def find_classes(counts: Mapping[str, int], positive: str | None) -> Classes:
     spellings: dict[str, Counter[str]] = {}
     for label, key in keys.items():
         if key in real:
-            spelling = key if NUMBER.fullmatch(key) and not label.strip().isdigit() else label.strip()
+            spelling = key if NUMBER.fullmatch(key) and not re.fullmatch("[0-9]+", label.strip()) else label.strip()
             spellings.setdefault(merged[key], Counter())[spelling] += counts[label]
     if len(spellings) > MAX_CLASSES:
         raise QiqcError(

@@ -58,7 +58,7 @@ class Vocabulary:
             table[rows < len(tuned)] = tuned[rows[rows < len(tuned)]]
         if self.flagged and (new := [i for i, word in enumerate(words) if word not in self.lookup.rows]):
             # Such a word borrows another's vector, or has none, but its flags are its own.
-            has_vector = found[new] & self.vectors[rows[new], :-FLAGS].any(axis=1)
+            has_vector = found[new] & (self.vectors[rows[new], -1] == 0)
             table[new, -FLAGS:] = flags_of([words[i] for i in new], has_vector)
         return table
 

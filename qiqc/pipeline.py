@@ -23,7 +23,7 @@ from qiqc.workers import Task, Workers, open_workers, run_with_retries
 
 # The source files that shape each result.
 PREPARE_CODE = "stages/prepare.py tables/*.py text.py labels.py folds.py dataset.py files.py"
-EMBED_CODE = "stages/embed.py vectors/*.py dataset.py"
+EMBED_CODE = "stages/embed.py vectors/*.py dataset.py text.py"
 ENCODER_CODE = "checkpoint.py nn/encoder.py nn/layers.py nn/score.py nn/batches.py"
 NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py decision.py"
 LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
@@ -66,10 +66,14 @@ class Pipeline:
         sources, settings = self.sources, self.settings.vectors
         shaping: dict[str, Any] = {"vectors.dim": settings.dim}
         if sources:
-            shaping = {"vectors.weights": [source.weight for source in sources], "vectors.combine": settings.combine}
-        # Only the words and their counts matter, so new folds or labels do not read the vectors again.
+            shaping = {
+                "vectors.weights": [source.weight for source in sources],
+                "vectors.combine": settings.combine,
+                "vectors.own_dim": settings.own_dim,
+            }
+        # Only the tokens matter, so new folds or labels do not read the vectors again.
         files = self.prepared.manifest["files"]
-        inputs = {"vocabulary": digest_of([files["words.json"], files["tokens.npy"]])}
+        inputs = {"vocabulary": digest_of([files["words.json"], files["tokens.npy"], files["offsets.npy"]])}
         inputs |= {f"vectors {i + 1}": source_digest(source, self.cache.digest) for i, source in enumerate(sources)}
         code = code_digest(f"{EMBED_CODE} {ENCODER_CODE}" if any(not source.path for source in sources) else EMBED_CODE)
         return self.cache.fetch(
@@ -164,7 +168,7 @@ class Pipeline:
             max_len=prepared["max_len"],
         )
 
-    def member_task(self, member: Member, teacher: str | None) -> tuple[Task, dict[str, Any]]:
+    def member_task(self, member: Member) -> tuple[Task, dict[str, Any]]:
         """The function that trains a member, given its deadline, and the settings that shape it."""
         if member.model == "linear":
             order = 4 if self.settings.text.level == "char" else 2
@@ -173,14 +177,12 @@ class Pipeline:
             }
         rows = self.prepared.summary["rows"]
         pretrained = member.model == "encoder" or bool(self.sources)
-        plan = plan_for(
-            member.model, self.settings.train, rows["train"] + rows.get("extra_train", 0), pretrained, bool(teacher)
-        )
+        plan = plan_for(member.model, self.settings.train, rows["train"] + rows.get("extra_train", 0), pretrained)
         sizes = {} if member.model == "encoder" else self.sections(member.model)
         return partial(train_network, member, self.architecture(member.model), plan), plan.as_settings() | sizes
 
     def member_recipe(self, member: Member, teacher: str | None) -> Recipe:
-        settings = vars(member) | self.member_task(member, teacher)[1]
+        settings = vars(member) | self.member_task(member)[1]
         inputs = {"prepare": self.prepared.digest}
         if member.model == "linear":
             return Recipe("member", member.title, settings, inputs, code_digest(LINEAR_CODE))
@@ -202,7 +204,7 @@ class Pipeline:
                 if teacher:
                     taught = self.soft_labels(workers, self.teacher_of(member, teacher), deadline)
                     folders["taught"], hurried = taught.path, taught.summary["provisional"]
-            task = partial(self.member_task(member, teacher)[0], deadline)
+            task = partial(self.member_task(member)[0], deadline)
             summary = run_with_retries(workers, recipe.title, task, folders, out)
             return summary | {"provisional": summary["provisional"] or hurried}
 

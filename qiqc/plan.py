@@ -20,7 +20,6 @@ class Plan:
     word_dropout: float
     tune_vectors: bool
     precision: str
-    average: float
 
     def as_settings(self) -> dict[str, Any]:
         return {f"train.{name}": value for name, value in asdict(self).items()}
@@ -30,7 +29,7 @@ def default_models(rows: int) -> tuple[str, ...]:
     return ("rcnn", "linear") if rows < BLEND_BELOW else ("rcnn",)
 
 
-def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool, taught: bool) -> Plan:
+def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool) -> Plan:
     # 0 up to 50,000 rows and 1 from a million: plenty of data needs less noise and fewer passes.
     plenty = min(1, max(0, math.log(rows / 50_000, 20)))
     derived: dict[str, Any]
@@ -51,7 +50,7 @@ def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool, t
             "learning_rate": 3e-3,
             "dropout": 0.1 if pretrained else 0.3,
             "vector_dropout": round((0.2 if pretrained else 0.3) - 0.1 * plenty, 2),
-            "word_dropout": round((0.1 if pretrained else 0.2) * (1 - 0.7 * plenty), 2),
+            "word_dropout": 0.0 if pretrained else round(0.2 - 0.15 * plenty, 2),
             "tune_vectors": not pretrained,
         }
     chosen = settings.model_dump(include=set(Plan.__dataclass_fields__), exclude_none=True)

@@ -37,8 +37,13 @@ class Corpus:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def take(self, rows: np.ndarray) -> "Corpus":
-        lengths = self.lengths[rows]
+    def caseless(self) -> np.ndarray:
+        """A number for each word, which spellings that differ only in case share."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(word.lower(), len(numbers)) for word in self.words], np.int32)
+
+    def take(self, rows: np.ndarray, max_len: int | None = None) -> "Corpus":
+        lengths = self.lengths[rows].clip(max=max_len) if max_len else self.lengths[rows]
         tokens = self.tokens[spans(self.offsets[rows], lengths)]
         return Corpus(self.words, tokens, offsets_of(lengths))
 

@@ -35,7 +35,7 @@ def our_network(pipeline, preset, precision, train_rows, score_rows):
     model, dataset = settings.train.models[0], Dataset(pipeline.prepared.path)
     architecture = pipeline.architecture(model).model_copy(update={"sizes": getattr(settings, model)})
     corpus, vectors = load_embedded(dataset, pipeline.embedded.path)
-    plan = plan_for(model, settings.train, len(dataset.rows("train")), pretrained=True, taught=False)
+    plan = plan_for(model, settings.train, len(dataset.rows("train")), pretrained=True)
     targets, scored = np.eye(2, dtype=np.float32)[dataset.labels], corpus.take(dataset.rows("test")[:score_rows])
     lesson = fit.Lesson(corpus, vectors, np.arange(train_rows), targets, scored, None, {})
     training, arrays, pool = (

@@ -52,8 +52,11 @@ def test_an_export_knows_words_that_its_tables_lacked(qiqc, tmp_path):
     Path("v.txt").write_text("w0x 1 0\nw1x 0 1\nsynonym 0 1\n")
     qiqc("run", "--train", topics(tmp_path / "t.csv", "ab"), "--vectors", "v.txt", *SMOKE)
     qiqc("export")
-    known, new, cased, unknown = load("model").predict_proba(["on w1x", "on synonym", "on synonyms", "on zzz"])[:, 1]
-    assert known == pytest.approx(new) == pytest.approx(cased) and known != pytest.approx(unknown)
+    texts = ["on synonym", "on synonyms", "on zzz"]
+    qiqc("submit", "--test", write_csv("new.csv", ["text"], [[text] for text in texts]), "--probabilities", "p.csv")
+    new, inflected, unknown = scores = load("model").predict_proba(texts)[:, 1]
+    assert new == pytest.approx(inflected) and new != pytest.approx(unknown)
+    np.testing.assert_allclose(scores, pd.read_csv("p.csv").probability, atol=1e-3)
 
 
 def test_damage_and_newer_formats_get_a_clear_error(tmp_path):

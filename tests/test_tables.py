@@ -162,7 +162,7 @@ def test_noise_gives_rows_or_our_own_error(tmp_path_factory, noise, name):
     ("counts", "positive", "names"),
     [
         ({"0": 1, "1": 5}, None, ["0", "1"]),
-        ({"1.0": 5, "0.0": 1, "1": 1}, None, ["0", "1"]),
+        ({"1.0": 5, "0.0": 1, "1": 1, "０": 2}, None, ["0", "1"]),
         ({"TRUE": 5, "false": 2, "True": 1}, None, ["false", "TRUE"]),
         ({"yes": 5, "no ": 1}, None, ["no", "yes"]),
         ({"-1": 1, "1": 5}, None, ["-1", "1"]),

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.config import VectorSettings
+from qiqc.config import TextSettings, VectorSettings
 from qiqc.errors import QiqcError
 from qiqc.stages.embed import matrix_for
-from qiqc.text import RESERVED
+from qiqc.text import RESERVED, encode
 from qiqc.vectors.lookup import Lookup, wanted_by
+from qiqc.vectors.own import own_vectors
 from qiqc.vectors.sources import COMPETITION, Source, find_sources
 from qiqc.vectors.stream import read_vectors
 
@@ -131,3 +132,11 @@ def test_the_competitions_archive(tmp_path):
     assert [(source.member, source.weight) for source in present] == [(COMPETITION["glove"], 0.7)]
     with pytest.raises(QiqcError, match="paragram"):
         find_sources(("paragram",), tmp_path, VectorSettings())
+
+
+def test_words_that_keep_the_same_company_get_like_vectors():
+    texts = ["cat purrs softly", "Kitten purrs softly", "truck hauls gravel", "lorry hauls gravel"] * 5 + ["once"]
+    corpus = encode(texts, TextSettings())
+    vectors = dict(zip(corpus.words, own_vectors(corpus, 32), strict=True))
+    assert vectors["cat"] @ vectors["Kitten"] > 10 * abs(vectors["cat"] @ vectors["lorry"])
+    assert vectors["once"].shape == (32,) and not vectors["once"].any()

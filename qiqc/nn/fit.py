@@ -31,6 +31,7 @@ from qiqc.text import Corpus
 SHARDS = 1 if GPUS else 2
 WARM_UP = 0.1  # of the schedule
 VECTOR_RATE = 0.1
+AVERAGED_EPOCHS = 0.5
 REPORT = "{}: epoch {epoch}/{}, loss {loss:.4f}, validation loss {valid_loss:.4f} and AP {ap:.4f}, {:,.0f} rows/s"
 ONE_AT_A_TIME = threading.Lock()  # members share a Trainer
 
@@ -182,8 +183,8 @@ class Fit:
     def update(self, results: list[tuple[np.ndarray, list[Any]]], factor: float, steps_per_epoch: int) -> None:
         tuned = self.plan.tune_vectors
         # The running average of the weights is a plain mean at first, so it holds nothing of the start.
-        forgetting = max(1 / self.step, 1 / (steps_per_epoch * self.plan.average)) if self.plan.average else 1
-        numbers = np.array([self.plan.learning_rate * factor, self.step, min(1, forgetting)], np.float32)
+        forgetting = 1 / max(1, min(self.step, steps_per_epoch * AVERAGED_EPOCHS))
+        numbers = np.array([self.plan.learning_rate * factor, self.step, forgetting], np.float32)
         self.trainer.update([gradients[1 : len(gradients) - tuned] for _, gradients in results], numbers)
         for words, gradients in results if tuned else []:
             # AdaGrad on the batch's own words: Adam would touch the whole vocabulary at every step.

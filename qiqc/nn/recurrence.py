@@ -108,6 +108,7 @@ class Context(keras.Layer):
         self.cell, stock_layer = CELLS[settings.cell]
         self.own_word = settings.own_word
         self.rnn = stock_layer(settings.context, return_sequences=True, name="rnn")
+        self.rnn.supports_masking = True  # it obeys a mask either way, but otherwise warns that it drops it
         self.rnn.build((None, None, dim))
 
     def project(self, vectors: tf.Tensor) -> tf.Tensor:

@@ -18,6 +18,7 @@ from qiqc.vectors.sources import Source
 from qiqc.vectors.stream import Vectors, read_vectors, rescaled
 
 SPREAD = 0.375  # the root mean square of a vector's numbers, as in GloVe
+OWN_WEIGHT = 0.4  # the length of a vector trained on the texts, against a pretrained one
 CHUNK = 2048
 
 
@@ -27,15 +28,19 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
     if not sources:
         # Learned vectors start at zero, like the unknown word's, so a word never trained on adds no
         # noise. Spellings that differ in case share a row, which doubles what each can learn from.
-        shared: dict[str, int] = {}
-        np.save(
-            out / "rows.npy",
-            np.array([shared.setdefault(word.lower(), len(shared)) for word in corpus.words], np.int32),
-        )
-        np.save(out / "vectors.npy", np.zeros((len(shared), settings.dim), np.float16))
+        rows = corpus.caseless()
+        np.save(out / "rows.npy", rows)
+        np.save(out / "vectors.npy", np.zeros((rows.max() + 1, settings.dim), np.float16))
         return {"sources": [], "dim": settings.dim, "width": settings.dim}
 
     matrix, found, skipped = matrix_for(corpus.words, sources, settings)
+    dim = matrix.shape[1] - FLAGS
+    if settings.own_dim:
+        from qiqc.vectors.own import own_vectors
+
+        own = rescaled(own_vectors(corpus, settings.own_dim), OWN_WEIGHT * SPREAD * dim**0.5)
+        own[: len(RESERVED)] = 0
+        matrix = np.hstack([own, matrix])
     np.save(out / "rows.npy", np.arange(len(matrix), dtype=np.int32))
     np.save(out / "vectors.npy", matrix)
     counts = np.bincount(corpus.tokens, minlength=len(matrix))
@@ -43,7 +48,7 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
     missed = np.where(found, 0, counts)
     return {
         "sources": [source.name for source in sources],
-        "dim": matrix.shape[1] - FLAGS,
+        "dim": dim,
         "width": matrix.shape[1],
         "word_coverage": float(found[len(RESERVED) :].mean()),
         "token_coverage": float(1 - missed.sum() / counts.sum()),

@@ -47,6 +47,9 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
         groups = grouping.result()
 
     train = slice(*spans["train"])
+    empty = corpus.tokens[corpus.offsets[:-1]] == UNKNOWN
+    if empty[train].all():
+        raise QiqcError(f"{paths['train']}: column {blocks['train'].names['text']!r} is empty. Check --text-column.")
     count = 1 if "valid" in spans else fold_count(settings.split, int((labels != NO_LABEL).sum()))
     fold_of_group = np.full(groups.max() + 1, NO_FOLD, np.int8)
     if "valid" in spans:
@@ -84,7 +87,7 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
         "class_rows": np.bincount(labels[train], minlength=len(classes.names)).tolist(),
         "words": len(corpus.words) - len(RESERVED),
         "cut": int((corpus.lengths > about["max_len"]).sum()),
-        "empty": int((corpus.tokens[corpus.offsets[:-1]] == UNKNOWN).sum()),
+        "empty": int(empty.sum()),
     }
 
 
