@@ -109,7 +109,7 @@ class DcnnSettings(Section):
 
 
 class LinearSettings(Section):
-    c: Positive = 0.25
+    c: Positive | None = None
 
 
 class EncoderSettings(Section):

@@ -108,7 +108,9 @@ def fit_linear(
         features = sparse.hstack(blocks or [_features(arrays, corpus.take(shard), kind) for kind in KINDS], "csr")
         blocks = []
         with warnings.catch_warnings(action="ignore"):  # an unconverged fit still ranks well
-            svm = LinearSVC(C=c, dual=True, tol=0.05, max_iter=100, random_state=0).fit(features, labels[shard])
+            svm = LinearSVC(
+                C=c, class_weight="balanced" if classes > 2 else None, dual=True, tol=0.05, max_iter=100, random_state=0
+            ).fit(features, labels[shard])
         total[-len(svm.coef_) :] += np.column_stack([svm.coef_, svm.intercept_])  # of two classes, the second's
         done += 1
         if deadline and time.time() + 3 * (time.time() - started) / done > deadline:

@@ -102,10 +102,10 @@ def constrained_threshold(curve: Curve, min_precision: float | None, min_recall:
     return curve.threshold(int(np.where(allowed, goal, -1).argmax()))
 
 
-def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """[true class, predicted class]"""
     cells = labels.astype(np.int64) * classes + predicted
-    return np.bincount(cells, weights, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
 def class_scores(matrix: np.ndarray) -> dict[str, np.ndarray]:

@@ -172,9 +172,8 @@ class Pipeline:
         """The function that trains a member, given its deadline, and the settings that shape it."""
         if member.model == "linear":
             order = 4 if self.settings.text.level == "char" else 2
-            return partial(train_linear, member, self.settings.linear.c, order), self.sections("linear") | {
-                "order": order
-            }
+            c = self.settings.linear.c or (0.25 if len(self.prepared.summary["classes"]) == 2 else 0.5)
+            return partial(train_linear, member, c, order), {"linear.c": c, "order": order}
         rows = self.prepared.summary["rows"]
         pretrained = member.model == "encoder" or bool(self.sources)
         plan = plan_for(member.model, self.settings.train, rows["train"] + rows.get("extra_train", 0), pretrained)

@@ -11,9 +11,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from running import qiqc_json
+from running import qiqc_json, seconds
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
 from split import read
+
+from qiqc.cache import Cache
+from qiqc.export import model_of
+from qiqc.runs import named_run
 
 
 def measure(folder, options, seed):
@@ -24,6 +28,9 @@ def measure(folder, options, seed):
     )
     held = read(folder / "answers.csv").merge(read(outputs[0]), on="qid").merge(read(outputs[1]), on="qid")
     precision, recall, _ = precision_recall_curve(held.target, held.probability)
+    model = model_of(named_run(Cache(folder / "artifacts"), result["train"]["run"]))
+    texts = read(folder / "test.csv").question_text.tolist()[: 3000 if model.pieces else 32_000]
+    scoring = min(seconds(lambda: model.predict_proba(texts)) for _ in range(2))  # the first one compiles
     return {
         "AP": average_precision_score(held.target, held.probability),
         "F1": f1_score(held.target, held.prediction),
@@ -31,11 +38,12 @@ def measure(folder, options, seed):
         "AUC": roc_auc_score(held.target, held.probability),
         "validation AP": result["train"]["ap"],
         "training s": result["train"]["train_seconds"],
+        "scoring rows/s": len(texts) / scoring,
     }
 
 
 if __name__ == "__main__":
     for options in sys.argv[2:]:
         runs = [measure(Path(sys.argv[1]), options, seed) for seed in os.environ.get("SEEDS", "0").split()]
-        means = ", ".join(f"{name} {np.mean([run[name] for run in runs]):.4g}" for name in runs[0])
+        means = ", ".join(f"{name} {np.mean([run[name] for run in runs]):.5g}" for name in runs[0])
         print(f"{options}: {means}; each AP {' '.join(format(run['AP'], '.4f') for run in runs)}", flush=True)

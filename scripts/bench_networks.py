@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from bench_stock import SAMPLE_ROWS, seconds, stock_network
+from bench_stock import SAMPLE_ROWS, stock_network
+from running import seconds
 
 from qiqc.cache import Cache
 from qiqc.dataset import Dataset

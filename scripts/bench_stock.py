@@ -5,6 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+from running import seconds
+
 STARTED = time.monotonic()
 SAMPLE_ROWS = {"padded-rcnn": 3072, "padded-dcnn": 2048, "bucketed-rcnn": 30_720}
 
@@ -54,12 +56,6 @@ def stock_network(name, folder):
         lambda: model.predict(x, baselines.BATCH, verbose=0),
         rows,
     )
-
-
-def seconds(work):
-    started = time.monotonic()
-    work()
-    return time.monotonic() - started
 
 
 def sample(name, folder):

@@ -14,7 +14,7 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
-from bench_stock import seconds
+from running import seconds
 
 from qiqc.checkpoint import PieceTokenizer, load_checkpoint
 from qiqc.config import TrainSettings

@@ -1,8 +1,9 @@
-"""Run qiqc from a script."""
+"""Run and time things from a script."""
 
 import contextlib
 import io
 import json
+import time
 
 import qiqc
 
@@ -12,3 +13,9 @@ def qiqc_json(*arguments):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         qiqc.main(*arguments, "--json")
     return json.loads(printed.getvalue())
+
+
+def seconds(work):
+    started = time.monotonic()
+    work()
+    return time.monotonic() - started

@@ -99,7 +99,7 @@ def by_length(valid: Validation) -> list[dict[str, Any]]:
     edges = np.unique(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8, 0.95, 1], method="lower"))
     bands = np.searchsorted(edges, lengths)
     return [
-        {"name": f"{lengths[bands == i].min()} to {edge}"} | scores_of(valid, bands == i)
+        {"name": " to ".join(map(str, sorted({lengths[bands == i].min(), edge})))} | scores_of(valid, bands == i)
         for i, edge in enumerate(edges)
     ]
 

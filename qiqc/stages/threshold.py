@@ -13,7 +13,7 @@ from qiqc.decision import Rule
 from qiqc.errors import QiqcError
 
 RARE = 0.2  # below this share of positives, the positive class's F1 is the score that people mean
-WORTHWHILE = 0.005  # of macro F1, for leaving the likeliest class
+WORTHWHILE = 0.002  # of macro F1, for leaving the likeliest class
 
 
 def tune_threshold(trained: Path, classes: list[str], settings: ThresholdSettings, out: Path) -> dict[str, Any]:
@@ -76,7 +76,11 @@ def _many_classes(labels: np.ndarray, probabilities: np.ndarray) -> Rule:
     shares = probabilities.mean(axis=0)
 
     def macro_f1(rule: Rule) -> float:
-        return metrics.headline(metrics.confusion(labels, rule.classes(probabilities), classes))["macro_f1"]
+        """As for a threshold: the mean of what is observed and of what the probabilities expect."""
+        predicted, expected = rule.classes(probabilities), np.zeros((classes, classes))
+        np.add.at(expected.T, predicted, probabilities)
+        matrices = metrics.confusion(labels, predicted, classes), expected
+        return sum(metrics.headline(matrix)["macro_f1"] for matrix in matrices) / 2
 
     favouring = max((Rule(factors=(shares**-power).tolist()) for power in (0.25, 0.5, 0.75, 1)), key=macro_f1)
     uneven = shares.max() > 1.5 * shares.min()
