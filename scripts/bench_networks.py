@@ -12,7 +12,7 @@ from running import seconds
 from qiqc.cache import Cache
 from qiqc.dataset import Dataset
 from qiqc.nn import fit
-from qiqc.nn.network import Network
+from qiqc.nn.network import initial_arrays
 from qiqc.nn.score import network_logits
 from qiqc.pipeline import Pipeline
 from qiqc.plan import plan_for
@@ -41,7 +41,7 @@ def our_network(pipeline, preset, precision, train_rows, score_rows):
     lesson = fit.Lesson(corpus, vectors, np.arange(train_rows), targets, scored, None, {})
     training, arrays, pool = (
         fit.Fit(architecture, plan, lesson, 0, preset),
-        Network(architecture).arrays(),
+        initial_arrays(architecture, 0),
         ThreadPoolExecutor(fit.SHARDS),
     )
     training.trainer.start_from({f"weights/{name}": array for name, array in arrays.items()})

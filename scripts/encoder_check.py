@@ -19,7 +19,7 @@ from running import seconds
 from qiqc.checkpoint import PieceTokenizer, load_checkpoint
 from qiqc.config import TrainSettings
 from qiqc.nn import fit
-from qiqc.nn.network import Network
+from qiqc.nn.network import initial_arrays
 from qiqc.nn.score import network_logits
 from qiqc.plan import plan_for
 
@@ -46,7 +46,7 @@ def main(python, table, *names):
         )
 
     architecture = checkpoint.architecture(2, MAX_LEN)
-    arrays = Network(architecture).arrays() | checkpoint.arrays
+    arrays = initial_arrays(architecture, 0) | checkpoint.arrays
     lesson = fit.Lesson(
         corpus, checkpoint.vectors, np.arange(ROWS), np.eye(2, dtype=np.float32)[np.arange(ROWS) % 2], corpus, None, {}
     )

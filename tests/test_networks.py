@@ -10,7 +10,7 @@ from qiqc.architecture import Architecture, EncoderSizes
 from qiqc.config import DcnnSettings, RcnnSettings
 from qiqc.errors import QiqcError
 from qiqc.nn import batches, network, pooling, tf
-from qiqc.nn.network import Network
+from qiqc.nn.network import Network, initial_arrays
 from qiqc.nn.rcnn_wins import wins
 from qiqc.nn.score import Scorer, network_logits
 from qiqc.nn.trainer import Trainer
@@ -39,7 +39,7 @@ def made(name):
     architecture = Architecture(model=model, sizes=sizes, dim=DIM, classes=3, max_len=MAX_LEN)
     rng = np.random.default_rng(2)
     return architecture, {
-        key: rng.normal(0, 0.3, x.shape).astype(np.float32) for key, x in Network(architecture).arrays().items()
+        key: rng.normal(0, 0.3, x.shape).astype(np.float32) for key, x in initial_arrays(architecture, 0).items()
     }
 
 

@@ -33,8 +33,7 @@ class Convolution(keras.Layer):
             )
         self.rows = unfolded // self.pair
         self.channels = self.rows * self.maps
-        spread = (self.pair * taps * (maps_in if rowwise else rows)) ** -0.5
-        self.kernel = self.add_weight(shape, keras.initializers.RandomNormal(stddev=spread), name="kernel")
+        self.kernel = self.add_weight(shape, "zeros", name="kernel")
         self.bias = self.add_weight((self.channels,), "zeros", name="bias")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:

@@ -19,7 +19,7 @@ from qiqc.files import replacing
 from qiqc.machine import cores
 from qiqc.metrics import mean_average_precision, softmax
 from qiqc.nn import GPUS, batches
-from qiqc.nn.network import Network, product_precision
+from qiqc.nn.network import initial_arrays, product_precision
 from qiqc.nn.score import network_logits
 from qiqc.nn.trainer import trainer_for
 from qiqc.plan import Plan
@@ -117,7 +117,7 @@ class Fit:
 
     def run(self, checkpoint: Path, deadline: float | None, rows_to_score: int) -> Fitted:
         """`rows_to_score` will follow the training, and must fit before the deadline too."""
-        fresh = Network(self.architecture, seed=self.seed).arrays() | self.lesson.pretrained
+        fresh = initial_arrays(self.architecture, self.seed) | self.lesson.pretrained
         clock = Clock(deadline, (rows_to_score + len(self.lesson.valid)) / self.plan.batch_size / 2)
         history = self.fitted.history
         with ONE_AT_A_TIME, ThreadPoolExecutor(min(SHARDS, cores())) as pool:

@@ -13,7 +13,7 @@ class Linear(keras.Layer):
     def __init__(self, inputs: int, outputs: int, name: str, precision: str = "float32") -> None:
         super().__init__(name=name)
         self.precision = precision
-        self.kernel = self.add_weight((inputs, outputs), "glorot_uniform", name="kernel")
+        self.kernel = self.add_weight((inputs, outputs), "zeros", name="kernel")
         self.bias = self.add_weight((outputs,), "zeros", name="bias")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,5 @@
 """A model's body with its output layer, and its weights as plain named arrays."""
 
-import random
 from collections.abc import Iterator
 
 import keras
@@ -23,25 +22,32 @@ BATCH = Batch(*[tf.TensorSpec([None, None], tf.int32)] * 3)
 
 
 class Network(keras.Layer):
-    def __init__(self, architecture: Architecture, precision: str = "float32", seed: int = 0) -> None:
+    def __init__(self, architecture: Architecture, precision: str = "float32") -> None:
         super().__init__(name="network")
         # Packed lanes are for XLA. cuDNN cannot restart its state within a lane, and the DCNN's
         # shapes follow its texts' lengths, so XLA would compile it again and again.
         self.packed = {"rcnn": not GPUS, "dcnn": False, "encoder": True}[architecture.model]
-        callers_state = random.getstate()
-        random.seed(seed)  # Keras seeds its initialisers from here
-        try:
-            body = BODIES[architecture.model]
-            self.body = body(architecture.sizes, architecture.dim, self.packed, precision)
-            self.head = Linear(self.body.width, architecture.classes, "output")
-        finally:
-            random.setstate(callers_state)
+        self.body = BODIES[architecture.model](architecture.sizes, architecture.dim, self.packed, precision)
+        self.head = Linear(self.body.width, architecture.classes, "output")
 
     def named_weights(self) -> dict[str, keras.Variable]:
         return dict(_named(self, ""))
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: weight.numpy() for name, weight in self.named_weights().items()}
+
+def initial_arrays(architecture: Architecture, seed: int) -> dict[str, np.ndarray]:
+    """Weights to start from. The layers leave their kernels at zero, and they are drawn here, because
+    Keras would seed them from Python's global generator, which any other thread can disturb."""
+    rng, arrays = np.random.default_rng(seed), {}
+    for name, weight in Network(architecture).named_weights().items():
+        shape, own_seed = weight.shape, int(rng.integers(2**31 - 1))
+        if name.endswith("recurrent_kernel"):
+            weight = keras.initializers.Orthogonal(seed=own_seed)(shape)
+        elif len(shape) > 2:  # a convolution's [taps, ..., inputs, outputs], which folding sums in pairs
+            weight = keras.initializers.RandomNormal(stddev=(2 * shape[0] * shape[-2]) ** -0.5, seed=own_seed)(shape)
+        elif len(shape) == 2 and not name.endswith("bias"):
+            weight = keras.initializers.GlorotUniform(own_seed)(shape)
+        arrays[name] = weight.numpy()
+    return arrays
 
 
 def _named(layer: keras.Layer, prefix: str) -> Iterator[tuple[str, keras.Variable]]:

@@ -19,7 +19,7 @@ class Rcnn(keras.Layer):
         self.right = Context(settings, dim, "right", packed, precision)
         # W in two parts, since the word's own share is the same wherever the word stands.
         self.word = Linear(dim, settings.latent, "word", precision)
-        self.mix = self.add_weight((2 * settings.context, settings.latent), "glorot_uniform", name="mix")
+        self.mix = self.add_weight((2 * settings.context, settings.latent), "zeros", name="mix")
 
     def project(self, vectors: tf.Tensor) -> list[tf.Tensor]:
         return [self.left.project(vectors), self.word(vectors), self.right.project(vectors)]

@@ -107,7 +107,13 @@ class Context(keras.Layer):
         self.backwards, self.packed, self.precision = side == "right", packed, precision
         self.cell, stock_layer = CELLS[settings.cell]
         self.own_word = settings.own_word
-        self.rnn = stock_layer(settings.context, return_sequences=True, name="rnn")
+        self.rnn = stock_layer(
+            settings.context,
+            kernel_initializer="zeros",
+            recurrent_initializer="zeros",
+            return_sequences=True,
+            name="rnn",
+        )
         self.rnn.supports_masking = True  # it obeys a mask either way, but otherwise warns that it drops it
         self.rnn.build((None, None, dim))
 

@@ -49,7 +49,7 @@ class Scorer:
         )
         width = sum(
             int(table.shape.num_elements())
-            for table in self.project(self.tensors(network.arrays()), tf.zeros([1, architecture.dim]))
+            for table in self.project([tf.zeros(spec.shape) for spec in weights], tf.zeros([1, architecture.dim]))
         )
         self.block_tokens = TABLE_BUDGET // width
 
