@@ -13,7 +13,7 @@ def fold_count(settings: SplitSettings, rows: int) -> int:
     """`rows` counts all the labelled ones, since each fold trains on the extra rows again."""
     if settings.folds:
         return settings.folds
-    return 5 if rows < CROSS_VALIDATE_BELOW and settings.holdout is None else 1
+    return 4 if rows < CROSS_VALIDATE_BELOW and settings.holdout is None else 1
 
 
 def assign_folds(

@@ -42,7 +42,7 @@ PREPARE = [
     option("label_column", str, "NAME", "The column of labels, if its name is not a usual one."),
     *COLUMNS,
     option("positive_label", str, "LABEL", "Of two classes, the one to detect. Default: yes, or the rarer."),
-    option("folds", int, "K", "Cross-validate; 1 is a holdout. Default: 5 under 20,000 rows, else 1."),
+    option("folds", int, "K", "Cross-validate; 1 is a holdout. Default: 4 under 20,000 rows, else 1."),
     *SETTINGS,
     *WORK,
 ]

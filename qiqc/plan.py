@@ -1,5 +1,6 @@
 """How a network is trained: the user's settings, with the gaps filled from the data's size."""
 
+import bisect
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from qiqc.config import TrainSettings
 
 BLEND_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
+BATCH_DOUBLES_AT = (20_000, 100_000, 400_000, 1_000_000)  # rows
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool) -
         }
     else:
         derived = {
-            "epochs": (10 if rows < 1000 else 5 if plenty < 0.5 else 4) - (not pretrained and rows > 10_000),
-            "batch_size": 64 if rows < 20_000 else 128 if rows < 100_000 else 256 if rows < 400_000 else 512,
+            "epochs": 10 if rows < 1000 else (5 if plenty < 0.5 else 4) - (not pretrained),
+            "batch_size": 64 << bisect.bisect(BATCH_DOUBLES_AT, rows),
             "learning_rate": 3e-3,
             "dropout": 0.1 if pretrained else 0.3,
             "vector_dropout": round((0.2 if pretrained else 0.3) - 0.1 * plenty, 2),

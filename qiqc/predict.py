@@ -2,7 +2,9 @@
 
 import codecs
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,19 +22,19 @@ from qiqc.tables.read import read_blocks
 from qiqc.tables.rows import MAX_CHARACTERS, Block
 from qiqc.tables.write import Columns, write_delimited, write_json_lines, write_table
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 
 
 def predict_to(stdout: TextIO, folder: Path, file: Path | None, options: dict[str, Any]) -> int:
     """Carry out `qiqc predict`, and return the number of rows."""
-    out, rows = options["out"], 0
+    out, rows, file = options["out"], 0, None if str(file) == "-" else file
     if file and options["text"]:
         raise QiqcError("Give a file or --text, not both.")
     model = load(folder)
     blocks: Iterable[Block]
     if options["text"]:
         blocks = [text_block(options["text"])]
-    elif file and str(file) != "-":
+    elif file:
         named = {"text": options["text_column"], "id": options["id_column"]}
         blocks = table_blocks(model, file, named, options["encoding"])
     else:
@@ -40,7 +42,7 @@ def predict_to(stdout: TextIO, folder: Path, file: Path | None, options: dict[st
 
     def counted() -> Iterator[Columns]:
         nonlocal rows
-        for columns in predictions(model, blocks, options["with_text"]):
+        for columns in predictions(model, blocks, options["with_text"], ahead=file is not None):
             rows += len(columns["prediction"])
             yield columns
 
@@ -91,12 +93,27 @@ def stdin_blocks(encoding: str | None) -> Iterator[Block]:
     yield text_block([rest] if rest else [])
 
 
-def predictions(model: Model, blocks: Iterable[Block], with_text: bool) -> Iterator[Columns]:
-    """One row out for each row in, in order."""
-    tokenised = ((block, model.tokenise(block.table["text"]) if len(block.table) else None) for block in blocks)
+def overlapped(work: Callable[[Block], Any], blocks: Iterable[Block]) -> Iterator[Any]:
+    """Like `map`, with two blocks at work while the caller reads and writes others."""
+    pending: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(2) as pool:
+        for number, block in enumerate(blocks):
+            pending.append(pool.submit(work, block))
+            if len(pending) > 2 or number == 0:  # the first alone, since it loads and compiles the model
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def predictions(model: Model, blocks: Iterable[Block], with_text: bool, ahead: bool) -> Iterator[Columns]:
+    """One row out for each row in, in order. Reading `ahead` is faster, but would hold back a slow pipe's answers."""
+
+    def score(block: Block) -> tuple[Block, Any]:
+        if not len(block.table):
+            return block, model.predict_proba([])
+        return block, softmax(model.logits_of(*model.tokenise(block.table["text"])))
+
     with bar("predict", None, " rows") as shown:
-        for block, corpora in tokenised:
-            probabilities = softmax(model.logits_of(*corpora)) if corpora else model.predict_proba([])
+        for block, probabilities in overlapped(score, blocks) if ahead else map(score, blocks):
             echoed = [role for role in ("id", "text") if role in block.names and (role == "id" or with_text)]
             columns: dict[str, Any] = {block.names[role]: block.table[role].to_pylist() for role in echoed}
             columns["prediction"] = [model.labels[k] for k in model.rule.classes(probabilities).tolist()]

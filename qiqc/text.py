@@ -111,9 +111,13 @@ def encode(texts: Sequence[str] | pa.ChunkedArray, settings: TextSettings) -> Co
         offsets_of(np.fromiter(map(len, tokenised), np.int64)),
         np.fromiter(map(ids.__getitem__, flat), np.int32),
     )
-    expanded = ids_of_piece.take(pa.concat_arrays([chunk.indices for chunk in pieces.chunks]))
-    tokens = expanded.values.to_numpy()
-    offsets = expanded.offsets.to_numpy()[offsets_of(pieces_per_text)]
+    # Chunk by chunk, since Arrow's `take` needs several times its result in scratch space.
+    tokens = np.concatenate([ids_of_piece.take(chunk.indices).values.to_numpy() for chunk in pieces.chunks])
+    sizes = ids_of_piece.value_lengths().to_numpy().astype(np.int32)
+    sizes = np.concatenate([sizes[chunk.indices.to_numpy()] for chunk in pieces.chunks])
+    offsets = offsets_of(
+        np.add.reduceat(sizes, offsets_of(pieces_per_text)[:-1], dtype=np.int32)
+    )  # no text lacks a piece
 
     # An empty text gets one real token: there is no maximum over nothing, and cuDNN refuses it.
     empty = np.diff(offsets) == 0

@@ -80,27 +80,33 @@ class Bench:
         self.qiqc("embed", "--data", self.full, "--vectors", "glove")
         subprocess.run([sys.executable, HERE / "bench_networks.py", self.full, self.work, str(self.rounds)], check=True)
 
-    def train(self):
+    def rcnn(self):
+        self.train("rcnn", ["padded-rcnn", "bucketed-rcnn"])
+        self.report()
+
+    def dcnn(self):
+        self.train("dcnn", ["padded-dcnn"])
+
+    def train(self, model, names):
         """One epoch as a whole command. A baseline's is worked out from a sample timed before and after it."""
         self.qiqc("embed", "--data", self.full, "--vectors", "glove")
-        for model, names in ("rcnn", ["padded-rcnn", "bucketed-rcnn"]), ("dcnn", ["padded-dcnn"]):
-            samples, ours = [[self.stock(name, self.full)["json"] for name in names]], []
-            for _ in range(self.rounds):
-                ours.append(
-                    self.qiqc("run", "--data", self.full, "--model", model, "--epochs", 1, forget=["member", "train"])
-                )
-                samples.append([self.stock(name, self.full)["json"] for name in names])
-            scored = ours[0]["json"]["train"]["validation_rows"]
-            trained, scored = load.TRAIN_ROWS - scored, scored + load.TEST_ROWS
-            for i, name in enumerate(names):
-                seconds = [s[i]["start"] + trained / s[i]["train"] + scored / s[i]["score"] for s in samples]
-                theirs = [{"s": (before + after) / 2} for before, after in itertools.pairwise(seconds)]
-                show(
-                    f"{model} command against {name}",
-                    [b["s"] / a["s"] for a, b in zip(ours, theirs, strict=True)],
-                    ours,
-                    theirs,
-                )
+        samples, ours = [[self.stock(name, self.full)["json"] for name in names]], []
+        for _ in range(self.rounds):
+            ours.append(
+                self.qiqc("run", "--data", self.full, "--model", model, "--epochs", 1, forget=["member", "train"])
+            )
+            samples.append([self.stock(name, self.full)["json"] for name in names])
+        scored = ours[0]["json"]["train"]["validation_rows"]
+        trained, scored = load.TRAIN_ROWS - scored, scored + load.TEST_ROWS
+        for i, name in enumerate(names):
+            seconds = [s[i]["start"] + trained / s[i]["train"] + scored / s[i]["score"] for s in samples]
+            theirs = [{"s": (before + after) / 2} for before, after in itertools.pairwise(seconds)]
+            show(
+                f"{model} command against {name}",
+                [b["s"] / a["s"] for a, b in zip(ours, theirs, strict=True)],
+                ours,
+                theirs,
+            )
 
     def small(self):
         folder = self.folder / "small"
@@ -155,6 +161,8 @@ class Bench:
     def linear(self):
         result = self.qiqc("run", "--data", self.full, "--model", "linear", forget=["member"])
         print(f"linear: {result['s']:.0f} s, {result['GB']:.2f} GB")
+
+    def report(self):
         page = self.qiqc("report", "--out", self.folder / "report.html")
         print(f"report: {page['s']:.1f} s, {(self.folder / 'report.html').stat().st_size / 1e6:.2f} MB")
 
@@ -168,7 +176,7 @@ def show(title, ratios, ours, theirs):
     print(f"{title}: {median(ratios):.2f}x (qiqc {cost(ours)}; baseline {cost(theirs)})")
 
 
-PARTS = ["prepare", "embed", "networks", "train", "small", "predict", "growth", "linear"]
+PARTS = ["prepare", "embed", "networks", "rcnn", "dcnn", "small", "predict", "growth", "linear"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

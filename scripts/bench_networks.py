@@ -21,8 +21,8 @@ from qiqc.stages.embed import load_embedded
 
 # A preset, its precision, the rows to train on and to score, and its baselines.
 OURS = [
-    ("rcnn", "bfloat16", 30_000, 130_000, ["padded-rcnn", "bucketed-rcnn"]),
-    ("rcnn", "float32", 30_000, 130_000, ["padded-rcnn", "bucketed-rcnn"]),
+    ("rcnn", "bfloat16", 40_000, 250_000, ["padded-rcnn", "bucketed-rcnn"]),
+    ("rcnn", "float32", 40_000, 250_000, ["padded-rcnn", "bucketed-rcnn"]),
     ("dcnn", "bfloat16", 20_000, 60_000, ["padded-dcnn"]),
     ("dcnn", "float32", 20_000, 60_000, ["padded-dcnn"]),
     ("dcnn-classic", "bfloat16", 4096, 12_000, ["padded-dcnn"]),

@@ -19,7 +19,7 @@ TUNED = "--set train.tune_vectors=true"
 # What is tried with seed 0. The best on the validation rows then runs with seeds 1 and 2.
 CANDIDATES = {
     "sst2": ["--epochs 3", f"--epochs 3 {TUNED}"],
-    "sst5": ["--epochs 3"],
+    "sst5": ["--epochs 2"],
     "trec": ["--epochs 10", f"--epochs 10 {TUNED}"],
     "thucnews": [""],
 }

@@ -61,10 +61,10 @@ class Scorer:
         blocks = math.ceil(len(corpus.tokens) / self.block_tokens)
         if blocks == 1:
             return self._block(weights, vectors, corpus)
-        logits = np.empty((len(corpus), self.architecture.classes), np.float32)
-        for rows in np.array_split(np.arange(len(corpus)), min(blocks, len(corpus))) if blocks else []:
-            logits[rows] = self._block(weights, vectors, corpus.take(rows))
-        return logits
+        parts = np.array_split(np.arange(len(corpus)), min(blocks, len(corpus))) if blocks else []
+        with ThreadPoolExecutor(2) as pool:  # one block is laid out while the other is scored
+            scored = pool.map(lambda rows: self._block(weights, vectors, corpus.take(rows)), parts)
+            return np.concatenate([np.zeros((0, self.architecture.classes), np.float32), *scored])
 
     def lanes_for(self, tokens: int) -> int:
         """One of three shapes to compile: a single lane answers quickly, and many have the best throughput."""
