@@ -16,7 +16,7 @@ from qiqc.text import UNKNOWN, Corpus, encode
 from qiqc.vectors.flags import FLAGS, flags_of
 from qiqc.vectors.lookup import MISSING, Lookup
 
-BLOCK_TEXTS = 57_344
+BLOCK_TEXTS = 32_768
 
 
 @dataclass

@@ -12,6 +12,7 @@ from qiqc.ensemble import Schedule, members_of
 from qiqc.inputs import Inputs
 from qiqc.plan import default_models, plan_for
 from qiqc.progress import log
+from qiqc.runs import RUN_CODE
 from qiqc.stages.blend import blend
 from qiqc.stages.embed import embed, embed_pieces
 from qiqc.stages.prepare import prepare
@@ -27,7 +28,6 @@ EMBED_CODE = "stages/embed.py vectors/*.py dataset.py text.py"
 ENCODER_CODE = "checkpoint.py nn/encoder.py nn/layers.py nn/score.py nn/batches.py"
 NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py decision.py"
 LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
-BLEND_CODE = "stages/blend.py ensemble.py decision.py metrics.py dataset.py tables/write.py"
 
 
 class Pipeline:
@@ -113,7 +113,7 @@ class Pipeline:
 
         def recipe(settings: dict[str, Any], digests: list[str]) -> Recipe:
             inputs = {"prepare": self.prepared.digest, "members": digest_of(digests)}
-            return Recipe("train", "blend", settings, inputs, code_digest(BLEND_CODE))
+            return Recipe("train", "blend", settings, inputs, code_digest(RUN_CODE))
 
         if budget := self.settings.train.time_budget:
             # How many members fit depends on the day, so the ensemble is known by what was asked for.

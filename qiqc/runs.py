@@ -13,6 +13,8 @@ from qiqc.stages.threshold import check_settings, tune_threshold
 from qiqc.vectors.sources import Source
 
 STAGES = ("demo", "prepare", "embed", "member", "teach", "train", "threshold", "submit")
+# A run is opened by its name alone, so its code is all that gives its parts their meaning.
+RUN_CODE = "stages/*.py nn/*.py vectors/*.py config.py ensemble.py linear.py decision.py metrics.py dataset.py text.py"
 THRESHOLD_CODE = "stages/threshold.py metrics.py decision.py"
 SUBMIT_CODE = "stages/submit.py decision.py dataset.py tables/write.py"
 NAME_LENGTH = 8
@@ -102,14 +104,14 @@ class Run:
         return entry
 
 
-def all_runs(cache: Cache) -> list[Run]:
-    opened = (cache.open("train", entry.key) for entry in cache.entries("train"))
+def all_runs(cache: Cache, name: str = "") -> list[Run]:
+    """The whole runs whose name starts so, oldest first. Those of another version of qiqc could be misread."""
+    ours = (entry for entry in cache.entries("train") if entry.manifest["code"] == code_digest(RUN_CODE))
+    opened = (cache.open("train", entry.key) for entry in ours if entry.key.startswith(name))
     return [Run(cache, entry) for entry in opened if entry]
 
 
 def named_run(cache: Cache, name: str) -> Run:
-    keys = [entry.key for entry in cache.entries("train") if entry.key.startswith(name)]
-    entry = cache.open("train", keys[0]) if len(keys) == 1 else None
-    if not entry:
+    if len(runs := all_runs(cache, name)) != 1:
         raise QiqcError(f"--run {name} does not name one whole run in {cache.root}. `qiqc compare` lists them.")
-    return Run(cache, entry)
+    return runs[0]

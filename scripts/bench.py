@@ -69,6 +69,9 @@ class Bench:
     def embed(self):
         self.qiqc("prepare", "--data", self.full, forget=[""])
         for file in self.full / "glove.txt", self.full / "embeddings.zip":
+            with file.open("rb") as stream:  # or whichever side ran first would pay for the disk
+                while stream.read(1 << 20):
+                    pass
             self.against(
                 f"embed from {file.name}",
                 lambda file=file: self.qiqc("embed", "--vectors", file, forget=["embed", ".digests"]),

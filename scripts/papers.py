@@ -23,7 +23,7 @@ CANDIDATES = {
     "trec": ["--epochs 10", f"--epochs 10 {TUNED}"],
     "thucnews": [""],
 }
-ROWS = [f"{task}:{preset}" for task in CANDIDATES for preset in ("rcnn", "dcnn")] + ["sst2:dcnn-paper"]
+ROWS = [*(f"{task}:rcnn" for task in CANDIDATES), "trec:dcnn", "sst2:dcnn-paper"]
 
 
 def tables(folder, scratch):
@@ -50,7 +50,7 @@ def measure(data, glove, task, preset, scratch):
             pd.read_csv(scratch / "out.csv").prediction == pd.read_csv(test).label
         ).mean()
 
-    candidates = [options for options in CANDIDATES[task] if vectors != "none" or TUNED not in options]
+    candidates = ["--epochs 2"] if preset == "dcnn-paper" else CANDIDATES[task]
     chosen = max(candidates, key=lambda options: run(options, 0)[0])
     valid, accuracies = 100 * np.array([run(chosen, seed) for seed in range(3)]).T
     print(

@@ -85,7 +85,8 @@ def fast_text(folder, train, valid, held):
             f"__label__{label} {text}\n" for label, text in zip(train.target, spaced(train.question_text), strict=True)
         )
         (folder / "fasttext.txt").write_text("".join(lines))
-        model = fasttext.train_supervised(str(folder / "fasttext.txt"), verbose=0, thread=2, **setting)
+        # With fewer than ten threads, fastText 0.9.3 can stop on a NaN.
+        model = fasttext.train_supervised(str(folder / "fasttext.txt"), verbose=0, thread=10, **setting)
         return lambda texts: [
             p[0] if k[0][-1] == "1" else 1 - p[0] for k, p in zip(*model.predict(spaced(texts)), strict=True)
         ]

@@ -14,7 +14,7 @@ from qiqc.nn import batches
 from qiqc.nn.network import BATCH, Network, product_precision
 from qiqc.text import Corpus
 
-TABLE_BUDGET = 1_000_000_000  # a block's tokens times its look-up tables' width
+TABLE_BUDGET = 600_000_000  # a block's tokens times its look-up tables' width
 BUCKET = 256
 
 
