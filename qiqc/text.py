@@ -79,7 +79,7 @@ def token_pattern(level: str) -> re.Pattern[str]:
 
 
 def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("\u2019", "'")
+    return unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u200b", " ")  # a space of no width
 
 
 def tokenise(text: str, settings: TextSettings) -> list[str]:

@@ -50,7 +50,11 @@ def measure(data, glove, task, preset, scratch):
             pd.read_csv(scratch / "out.csv").prediction == pd.read_csv(test).label
         ).mean()
 
-    candidates = ["--epochs 2"] if preset == "dcnn-paper" else CANDIDATES[task]
+    candidates = (
+        ["--epochs 2", "--epochs 4 --set train.vector_dropout=0 --set train.word_dropout=0.1"]
+        if preset == "dcnn-paper"
+        else CANDIDATES[task]
+    )
     chosen = max(candidates, key=lambda options: run(options, 0)[0])
     valid, accuracies = 100 * np.array([run(chosen, seed) for seed in range(3)]).T
     print(
