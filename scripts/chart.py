@@ -25,7 +25,7 @@ def main():
     colours = ["#3b7ddd" if own else "#9aa6b6" for own in ours]
     figure, axes = plt.subplots(1, 3, figsize=(11, 0.32 * len(names) + 0.9), sharey=True, layout="constrained")
     titles = "Average precision", "Training, seconds", "Scoring, rows per second"
-    for axis, title, values, form in zip(axes, titles, columns, ("{:.3f}", "{:,.0f}", "{:,.0f}"), strict=True):
+    for axis, title, values, form in zip(axes, titles, columns, ("{:.3f}", "{:,.3g}", "{:,.0f}"), strict=True):
         axis.scatter(values, names, c=colours, s=45, zorder=2)
         for name, value in zip(names, values, strict=True):
             axis.annotate(form.format(value), (value, name), (7, -3), textcoords="offset points", fontsize=8)

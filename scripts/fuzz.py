@@ -9,8 +9,6 @@ from pathlib import Path
 
 import atheris
 
-import qiqc.tables.rows  # noqa: F401  brings in the libraries first, so that only the readers are instrumented
-
 with atheris.instrument_imports(include=["qiqc"]):
     from qiqc.errors import QiqcError
     from qiqc.tables.columns import Wanted

@@ -23,7 +23,7 @@ CANDIDATES = {
     "trec": ["--epochs 10", f"--epochs 10 {TUNED}"],
     "thucnews": [""],
 }
-ROWS = [*(f"{task}:rcnn" for task in CANDIDATES), "trec:dcnn", "sst2:dcnn-paper"]
+ROWS = [*(f"{task}:rcnn" for task in CANDIDATES), "sst2:dcnn-paper"]
 
 
 def tables(folder, scratch):

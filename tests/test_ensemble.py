@@ -8,7 +8,7 @@ from conftest import SMOKE, read_csv
 
 from qiqc.config import TrainSettings
 from qiqc.ensemble import Schedule, members_of
-from qiqc.nn.fit import Clock
+from qiqc.nn.schedule import Clock
 
 
 def test_a_blend_trains_only_what_is_missing(qiqc, data):

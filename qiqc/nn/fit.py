@@ -1,4 +1,4 @@
-"""Train one network: the schedule, early stopping, and resuming from the last epoch."""
+"""Train one network: its steps, early stopping, and resuming from the last epoch."""
 
 import json
 import math
@@ -20,6 +20,7 @@ from qiqc.machine import cores
 from qiqc.metrics import mean_average_precision, softmax
 from qiqc.nn import GPUS, batches
 from qiqc.nn.network import initial_arrays, product_precision
+from qiqc.nn.schedule import Clock, learning_rate_factor
 from qiqc.nn.score import network_logits
 from qiqc.nn.trainer import trainer_for
 from qiqc.plan import Plan
@@ -29,7 +30,6 @@ from qiqc.text import Corpus
 # On a CPU each half of a batch gets its own thread: a step's products are too small to share well.
 # The count is fixed, not the machine's, because it shapes the result.
 SHARDS = 1 if GPUS else 2
-WARM_UP = 0.1  # of the schedule
 VECTOR_RATE = 0.1
 AVERAGED_EPOCHS = 0.5
 REPORT = "{}: epoch {epoch}/{}, loss {loss:.4f}, validation loss {valid_loss:.4f} and AP {ap:.4f}, {:,.0f} rows/s"
@@ -62,33 +62,6 @@ class Fitted:
     def best_epoch(self) -> int:
         """By the validation loss after calibration. On a few thousand rows, AP is too noisy to choose by."""
         return int(min(self.history, key=lambda epoch: epoch["valid_loss"])["epoch"])
-
-
-def learning_rate_factor(progress: float) -> float:
-    """A linear warm-up, then a cosine down to 0."""
-    if progress < WARM_UP:
-        return progress / WARM_UP
-    return (1 + math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))) / 2
-
-
-class Clock:
-    """How far the schedule has come. If its steps would overrun a deadline, time takes over."""
-
-    def __init__(self, deadline: float | None, scoring_steps: float) -> None:
-        self.deadline, self.scoring_steps = deadline, scoring_steps
-        self.ticks, self.started, self.first, self.hurried = 0, 0.0, 0.0, False
-
-    def progress(self, by_steps: float) -> float:
-        self.ticks += 1
-        if self.deadline is None or self.ticks <= 2:  # the first step holds the compilation
-            self.started, self.first = time.time(), by_steps
-            return by_steps
-        elapsed = time.time() - self.started
-        scoring = 2 + self.scoring_steps * elapsed / (self.ticks - 2)
-        used = elapsed / max(self.deadline - self.started - scoring, 1e-9)
-        by_time = self.first + (1 - self.first) * used - 0.05 * (1 - used)  # a slow start is forgiven
-        self.hurried |= by_time > by_steps
-        return max(by_steps, by_time)
 
 
 class Fit:
