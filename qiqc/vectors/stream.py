@@ -80,19 +80,15 @@ class Reader:
         return ["" if INVALID.search(word) else word for word in joined.split(" ")]
 
     def _text(self) -> Iterator[tuple[list[bytes], list[bytes]]]:
-        def read() -> bytes:
-            return self.stream.read(BLOCK_BYTES) + self.stream.readline()
-
-        block, number = b"".join(self.first_lines) + read(), int(self.count is not None)
-        with ThreadPoolExecutor(1) as pool:  # decompressing is most of the work, and frees Python's lock
-            while block:
-                ahead = pool.submit(read)
-                lines = io.BytesIO(block.replace(b"\t", b" ") if self.tabs else block).readlines()
-                number += len(lines)
-                if not block.endswith(b"\n"):  # perhaps a download that broke off
-                    self._tidied(lines[-1], number)
-                yield [line[: line.find(b" ")] for line in lines], lines
-                block = ahead.result()
+        lines, number = self.first_lines + self.stream.readlines(BLOCK_BYTES), int(self.count is not None)
+        while lines:
+            number += len(lines)
+            if not lines[-1].endswith(b"\n"):  # perhaps a download that broke off
+                self._tidied(lines[-1], number)
+            if self.tabs:
+                lines = [line.replace(b"\t", b" ") for line in lines]
+            yield [line[: line.find(b" ")] for line in lines], lines
+            lines = self.stream.readlines(BLOCK_BYTES)
 
     def _binary(self) -> Iterator[tuple[list[bytes], list[bytes]]]:
         size, left, buffer = 4 * self.dim, self.count or 0, b""
