@@ -149,14 +149,15 @@ class Cache:
             return "building"
         last, settings = earlier[-1], json.loads(json.dumps(recipe.settings))
         reasons = [
-            f"{key} {_show(last['settings'].get(key))} -> {_show(settings.get(key))}"
+            f"{key} {shown(last['settings'].get(key))} -> {shown(settings.get(key))}"
             for key in sorted({*settings, *last["settings"]} - {"provisional"})
             if last["settings"].get(key) != settings.get(key)
         ]
         inputs = sorted({*recipe.inputs, *last["inputs"]})
         reasons += [f"{name} changed" for name in inputs if last["inputs"].get(name) != recipe.inputs.get(name)]
-        reasons += ["the code changed"] * (last["code"] != recipe.code)
-        return ", ".join(reasons[:4] + ["..."] * (len(reasons) > 4)) or "building"
+        if last["code"] != recipe.code:
+            reasons.append("the code changed")
+        return ", ".join(reasons if len(reasons) <= 4 else [*reasons[:4], "..."]) or "building"
 
     def _publish(self, recipe: Recipe, folder: Path, summary: dict[str, Any], seconds: float) -> Entry:
         (folder / CHECKPOINT).unlink(missing_ok=True)
@@ -251,8 +252,11 @@ def _scratch(folder: Path) -> Iterator[Path]:
             os.rmdir(folder)
 
 
-def _show(value: Any) -> str:
-    return "auto" if value is None else value if isinstance(value, str) else json.dumps(value)
+def shown(setting: Any) -> str:
+    """As `--set` would take it."""
+    if setting is None:
+        return "auto"
+    return setting if isinstance(setting, str) else json.dumps(setting, separators=(",", ":"))
 
 
 @functools.cache

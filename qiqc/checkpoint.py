@@ -1,6 +1,7 @@
 """Read a pretrained BERT-family checkpoint into qiqc's own arrays, and tokenise as it does."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,16 +101,15 @@ def load_checkpoint(name: str) -> Checkpoint:
     except ImportError:
         raise QiqcError(NEEDS_EXTRA) from None
     try:
-        # A checkpoint with a task head prefixes the encoder's names, and old ones say gamma and beta.
-        stored = {
-            key.split(".", key.startswith(("bert.", "distilbert.", "roberta.")))[-1]
-            .replace(".gamma", ".weight")
-            .replace(".beta", ".bias"): array
-            for key, array in load_file(weights_path).items()
-        }
+        stored = {_usual_name(key): array for key, array in load_file(weights_path).items()}
         return _convert(config, stored, tokenizer_path.read_text(encoding="utf-8"))
     except (SafetensorError, KeyError, ValueError) as error:
         raise QiqcError(f"{name} is damaged or incomplete ({error!r}). Download it again.") from None
+
+
+def _usual_name(key: str) -> str:
+    """A checkpoint with a task head prefixes the encoder's names, and old ones say gamma and beta."""
+    return re.sub(r"^(bert|distilbert|roberta)\.", "", key).replace(".gamma", ".weight").replace(".beta", ".bias")
 
 
 def _convert(config: dict[str, Any], stored: dict[str, np.ndarray], tokenizer: str) -> Checkpoint:

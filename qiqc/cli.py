@@ -30,8 +30,8 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  qiqc {line}" for line in lines)
 
 
-def show(result: dict[str, Any], view: Callable[[dict[str, Any]], str], options: dict[str, Any]) -> None:
-    typer.echo(json.dumps(result) if options["json"] else view(result))
+def show(result: views.Result, view: Callable[[views.Result], views.Lines], options: dict[str, Any]) -> None:
+    typer.echo(json.dumps(result) if options["json"] else "\n".join(view(result)))
 
 
 def advance(stage: str, options: dict[str, Any]) -> None:
@@ -239,6 +239,11 @@ def doctor(**options: Any) -> None:
         raise typer.Exit(2)
 
 
+def fail(status: int, message: str) -> int:
+    typer.echo(f"Error: {message}", err=True)
+    return status
+
+
 def status_of(arguments: Sequence[str] | None) -> int:
     """Run a command. 0 is done, 2 the user's input or options, and 1 anything else."""
     show_progress()
@@ -246,22 +251,17 @@ def status_of(arguments: Sequence[str] | None) -> int:
         app(arguments, prog_name="qiqc")
     except SystemExit as exit:
         return int(exit.code or 0)
-    except (QiqcError, WorkerLost) as error:
-        typer.echo(f"Error: {error}", err=True)
-        return 2 if isinstance(error, QiqcError) else 1
+    except QiqcError as error:
+        return fail(2, str(error))
+    except WorkerLost as error:
+        return fail(1, str(error))
     except MemoryError:
-        typer.echo("Error: out of memory. Use fewer --jobs, or a smaller model.", err=True)
-        return 1
+        return fail(1, "out of memory. Use fewer --jobs, or a smaller model.")
     except OSError as error:
-        # NumPy reports a short write with no error number.
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or (
-            error.errno is None and "written" in str(error)
-        )
-        remedy = (
-            "The disk is full. Free some space and run again: finished stages are kept." if full else "Check the path."
-        )
-        typer.echo(f"Error: {error}. {remedy}", err=True)
-        return 1 if full else 2
+        short_write = error.errno is None and "written" in str(error)  # NumPy gives it no error number
+        if short_write or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return fail(1, f"{error}. The disk is full. Free some space and run again: finished stages are kept.")
+        return fail(2, f"{error}. Check the path.")
     return 0
 
 

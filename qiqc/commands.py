@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.cache import Cache, Entry, Recipe, code_digest, size_of
+from qiqc.config import TARGETS
 from qiqc.demo import write_demo
 from qiqc.errors import QiqcError
 from qiqc.files import check_writable, refuse_overwrite
 from qiqc.pipeline import Pipeline
 from qiqc.progress import log
-from qiqc.request import LAST, TARGETS, Request, last_request, remember
+from qiqc.request import LAST, Request, last_request, remember
 from qiqc.runs import STAGES, Run, all_runs, named_run
 
 Options = dict[str, Any]
 Result = dict[str, Any]
+NO_TEST = "There is no test table to submit for. Name one with --test, or use `qiqc export` and `qiqc predict`."
+NO_RUNS = "Nothing has been trained in {}. Start with `qiqc run`, or name the folder with --work."
 
 
 def described(entry: Entry) -> Result:
@@ -28,9 +31,8 @@ def pipeline_for(cache: Cache, request: Request, options: Options, started: floa
         if inputs.data or inputs.train:
             raise QiqcError("--demo brings its own data. Drop it, or drop --data and --train.")
         log.info("The demo data is synthetic: its scores say nothing about real questions.")
-        inputs = replace(
-            inputs, data=cache.fetch(Recipe("demo", "demo", {}, {}, code_digest("demo.py")), write_demo).path
-        )
+        demo = cache.fetch(Recipe("demo", "demo", {}, {}, code_digest("demo.py")), write_demo)
+        inputs = replace(inputs, data=demo.path)
     if inputs.unlabelled and not settings.train.teacher and "model" in options:
         raise QiqcError("--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option.")
     return Pipeline(cache, inputs, settings, options.get("jobs"), options.get("cluster"), started)
@@ -59,18 +61,21 @@ def run_by_name(cache: Cache, name: str, own: Request) -> Run:
     return run
 
 
-def advance(goal: str, options: Options) -> Result:
-    """Bring the stages up to `goal`: one of the five, or "run" for as far as the data allows."""
-    started, cache, own = time.time(), Cache(options["work"]), Request.from_options(options)
-    outputs = {
-        table: options[name]
-        for table, name in (("submission", "out"), ("probabilities", "probabilities"))
-        if options.get(name)
-    }
+def outputs_of(options: Options) -> dict[str, Path]:
+    """The files to write, by table, checked before any work is done."""
+    named = {"submission": options.get("out"), "probabilities": options.get("probabilities")}
+    outputs = {table: path for table, path in named.items() if path}
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise QiqcError("--out and --probabilities name the same file. Give each its own.")
     for path in outputs.values():
         check_writable(path)
+    return outputs
+
+
+def advance(goal: str, options: Options) -> Result:
+    """Bring the stages up to `goal`: one of the five, or "run" for as far as the data allows."""
+    started, cache, own = time.time(), Cache(options["work"]), Request.from_options(options)
+    outputs = outputs_of(options)
     with cache.in_use():
         if options.get("run"):
             return finish(run_by_name(cache, options["run"], own), goal, outputs)
@@ -90,9 +95,6 @@ def advance(goal: str, options: Options) -> Result:
         return result
 
 
-NO_TEST = "There is no test table to submit for. Name one with --test, or use `qiqc export` and `qiqc predict`."
-
-
 def finish(run: Run, goal: str, outputs: dict[str, Path]) -> Result:
     result = {"train": described(run.trained) | {"run": run.name, "members": len(run.summary["members"])}}
     if goal != "train":
@@ -110,9 +112,7 @@ def chosen_run(cache: Cache, options: Options) -> Run:
     if options["run"]:
         return named_run(cache, options["run"])
     if not last_request(cache.root):
-        raise QiqcError(
-            f"Nothing has been trained in {cache.root}. Start with `qiqc run`, or name the folder with --work."
-        )
+        raise QiqcError(NO_RUNS.format(cache.root))
     return run_of(pipeline_for(cache, picked_up(cache, Request()), options))
 
 
@@ -159,9 +159,7 @@ def compare(options: Options) -> Result:
 
     cache = Cache(options["work"])
     if not (runs := all_runs(cache)):
-        raise QiqcError(
-            f"Nothing has been trained in {cache.root}. Start with `qiqc run`, or name the folder with --work."
-        )
+        raise QiqcError(NO_RUNS.format(cache.root))
     with cache.in_use():
         return compare_runs(runs)
 

@@ -1,11 +1,11 @@
 """Runs side by side, with a paired bootstrap against the best, so that noise is not taken for progress."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qiqc.cache import shown
 from qiqc.config import flatten
 from qiqc.metrics import interval, resampled_average_precision
 from qiqc.runs import Run
@@ -20,9 +20,8 @@ def compare_runs(runs: list[Run]) -> dict[str, Any]:
 
     runs = sorted(runs, key=lambda run: (not comparable(run), -run.summary["ap"]))
     settings = [_settings(run) for run in runs]
-    differing = sorted(
-        {key for each in settings for key in each if any(other.get(key) != each[key] for other in settings)}
-    )
+    keys = sorted(set().union(*settings))
+    differing = [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
     samples = [_ap_samples(run) for run in runs if comparable(run)]
     rows = []
     for i, run in enumerate(runs):
@@ -32,7 +31,7 @@ def compare_runs(runs: list[Run]) -> dict[str, Any]:
             "ap": run.summary["ap"],
             "f1": scores.get("f1", scores["macro_f1"]),
             "seconds": run.summary["train_seconds"],
-            "differs": {key: _shown(settings[i].get(key)) for key in differing},
+            "differs": {key: shown(settings[i].get(key)) for key in differing},
             "comparable": comparable(run),
             "best": i == 0,
         }
@@ -58,15 +57,5 @@ def _settings(run: Run) -> dict[str, Any]:
         if name in digests
     }
     chosen = {key: value for key, value in flatten(run.summary["settings"]).items() if not key.startswith("threshold.")}
-    return (
-        chosen
-        | tables
-        | {
-            "train.models": "+".join(run.summary["models"]),
-            "vectors": "+".join(source.name for source in run.sources) or "none",
-        }
-    )
-
-
-def _shown(value: Any) -> str:
-    return "auto" if value is None else value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    vectors = "+".join(source.name for source in run.sources) or "none"
+    return chosen | tables | {"train.models": "+".join(run.summary["models"]), "vectors": vectors}

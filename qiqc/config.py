@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from qiqc.errors import QiqcError
 
 MAX_TOKENS = 2048
+TARGETS = ("threshold.min_precision", "threshold.min_recall", "threshold.objective")  # they need no training
 PACKAGE = Path(__file__).parent
 # The wheel carries configs/ inside the package; a checkout has it alongside.
 PRESETS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
@@ -32,6 +33,7 @@ def _seconds(value: Any) -> Any:
 
 Count = Annotated[int, Field(gt=0)]
 Size = Annotated[int, Field(gt=0, le=4096)]
+Sizes = Annotated[tuple[Size, ...], Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -97,12 +99,8 @@ class RcnnSettings(Section):
 
 
 class DcnnSettings(Section):
-    towers: Annotated[tuple[Annotated[tuple[Size, ...], Field(min_length=1)], ...], Field(min_length=1)] = (
-        (1,),
-        (3,),
-        (2, 2),
-    )
-    channels: Annotated[tuple[Size, ...], Field(min_length=1)] = (320, 64)
+    towers: Annotated[tuple[Sizes, ...], Field(min_length=1)] = ((1,), (3,), (2, 2))
+    channels: Sizes = (320, 64)
     convolution: Literal["full", "rowwise"] = "full"
     fold: Literal["last", "all"] = "last"
     k_top: Size = 1
@@ -186,9 +184,8 @@ def build_settings(dotted: dict[str, Any]) -> Settings:
         if value != "auto":
             sections.setdefault(section, {})[name] = value
     try:
-        settings = Settings.model_validate(sections)
+        return Settings.model_validate(sections)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"][:2]))
         raise QiqcError(f"{key} = {fault['input']!r}: {fault['msg'].removeprefix('Value error, ')}.") from None
-    return settings

@@ -94,8 +94,7 @@ class Schedule:
 
     def usable(self) -> list[Entry]:
         """The members of the folds that have every model. Without a deadline, that is all of them."""
-        fit = [
-            m for m in self.members if m in self.done and (m in self.first_round or self.done[m].summary["share"] > 0.5)
-        ]
+        done = [member for member in self.members if member in self.done]
+        fit = [m for m in done if m in self.first_round or self.done[m].summary["share"] > 0.5]
         whole = {fold for fold in {m.fold for m in fit} if {m.model for m in fit if m.fold == fold} == self.models}
         return [self.done[member] for member in fit if member.fold in whole]

@@ -85,9 +85,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """By the tuned threshold, which is seldom 0.5."""
         check_is_fitted(self)
-        predicted: np.ndarray = self.classes_[
-            np.argsort(self._columns)[self.model_.rule.classes(self.model_.predict_proba(X))]
-        ]
+        chosen = self.model_.rule.classes(self.model_.predict_proba(X))
+        predicted: np.ndarray = self.classes_[np.argsort(self._columns)[chosen]]
         return predicted
 
     def export(self, folder: PathLike) -> None:

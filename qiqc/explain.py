@@ -40,9 +40,8 @@ def explain(model: Model, texts: list[str], label: str | None = None) -> list[di
     scored = model.logits([variant for group in variants for variant in group])
 
     explanations = []
-    for text, words, logits in zip(
-        texts, spans, np.split(scored, np.cumsum([len(group) for group in variants])), strict=False
-    ):
+    by_text = np.split(scored, np.cumsum([len(group) for group in variants]))[:-1]
+    for text, words, logits in zip(texts, spans, by_text, strict=True):
         probabilities = softmax(logits[:1])
         predicted = int(model.rule.classes(probabilities)[0])
         k = known.index(canonical(label)) if label is not None else 1 if len(known) == 2 else predicted

@@ -28,11 +28,15 @@ def model_of(run: Run, fold: int | None = None) -> Model:
             members.append(Member(entry.summary["model"], described and Architecture(**described), arrays))
     blend = Blend(**json.loads((run.trained.path / "blend.json").read_text()))
     prepared = run.prepared.summary
-    model = Model(prepared["classes"], run.settings.text, members, blend, load_rule(run.decided.path))
-    model.columns, model.scores, model.settings = (
-        prepared["columns"]["train"],
-        run.decided.summary,
-        run.settings.model_dump(),
+    model = Model(
+        labels=prepared["classes"],
+        text=run.settings.text,
+        members=members,
+        blend=blend,
+        rule=load_rule(run.decided.path),
+        columns=prepared["columns"]["train"],
+        scores=run.decided.summary,
+        settings=run.settings.model_dump(),
     )
     if embedded := run.embeddings.get("encoder"):
         tokenizer = (embedded.path / "tokenizer.json").read_text(encoding="utf-8")
@@ -64,9 +68,8 @@ def exported_model(run: Run) -> Model:
     more = [word for word in common if word not in known and tokenise(word, model.text) == [word]][:COMMON_WORDS]
     # The words that are known to have vectors go along, or a file with no more to give would count as foreign.
     anchors = own.words[len(RESERVED) :][:1000]
-    vectors = matrix_for([*RESERVED, *more, *anchors], run.sources, run.settings.vectors)[0][len(RESERVED) :][
-        : len(more)
-    ]
+    matrix = matrix_for([*RESERVED, *more, *anchors], run.sources, run.settings.vectors)[0]
+    vectors = matrix[len(RESERVED) : len(RESERVED) + len(more)]
     vectors = np.pad(vectors, [(0, 0), (run.settings.vectors.own_dim, 0)])  # the texts taught nothing about these
     rows = np.concatenate([own.rows, len(own.vectors) + np.arange(len(more), dtype=np.int32)])
     model.vocabulary = Vocabulary(own.words + more, rows, np.concatenate([own.vectors, vectors]), own.flagged)

@@ -60,9 +60,8 @@ def write_kernel(owner: str, gpu: bool, options: dict[str, Any]) -> dict[str, An
     _check_rules(settings, options["vectors"] or [])
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", owner, re.ASCII):
         raise QiqcError(f"--owner {owner}: give your Kaggle user name, as in kaggle.com/NAME.")
-    slug = options["slug"] or "-".join(
-        re.findall("[a-z0-9]+", f"qiqc {Path(request.config or 'default').stem}".lower())
-    )[:50].rstrip("-")
+    words = re.findall("[a-z0-9]+", Path(request.config or "default").stem.lower())
+    slug = options["slug"] or "-".join(["qiqc", *words])[:50].rstrip("-")
     if not re.fullmatch(r"(?=.{5,50}$)[a-z0-9]+(-[a-z0-9]+)*", slug):
         raise QiqcError(f"--slug {slug}: use 5 to 50 lower-case letters, digits and single hyphens.")
 
@@ -88,14 +87,14 @@ def write_kernel(owner: str, gpu: bool, options: dict[str, Any]) -> dict[str, An
     for path, text in zip(paths.values(), (script, json.dumps(metadata, indent=2) + "\n"), strict=True):
         with replacing(path) as temporary:
             temporary.write_text(text, encoding="ascii")
-    return {"id": metadata["id"], "out": str(out), "bytes": len(script)} | {
-        name: str(path) for name, path in paths.items()
-    }
+    written = {name: str(path) for name, path in paths.items()}
+    return {"id": metadata["id"], "out": str(out), "bytes": len(script), **written}
 
 
 def _check_rules(settings: Settings, vectors: list[str]) -> None:
     outside = [f"--vectors {name}" for name in vectors if name not in (*COMPETITION, "none")]
-    outside += ["A pretrained encoder"] * ("encoder" in (*settings.train.models, settings.train.teacher))
+    if "encoder" in (*settings.train.models, settings.train.teacher):
+        outside.append("A pretrained encoder")
     if outside:
         raise QiqcError(
             f"{outside[0]} is outside the competition's rules, which allow no internet and no outside data. "
@@ -107,9 +106,8 @@ def _arguments(settings: Settings, vectors: list[str], gpu: bool) -> str:
     chosen = flatten(settings.model_dump(mode="json", exclude_defaults=True))
     if not settings.train.time_budget:  # then the budget is only a guard, and adds no seeds
         chosen |= {"train.time_budget": BUDGETS[gpu], "train.seeds": settings.train.seeds or 1}
-    pairs = [("--set", f"{key}={_toml(value)}") for key, value in chosen.items()] + [
-        ("--vectors", name) for name in vectors
-    ]
+    pairs = [("--set", f"{key}={_toml(value)}") for key, value in chosen.items()]
+    pairs += [("--vectors", name) for name in vectors]
     return "[\n" + "".join(f"    {option!a}, {value!a},\n" for option, value in pairs) + "]"
 
 

@@ -31,11 +31,9 @@ def check_destination(out: Path) -> None:
     """Only an empty folder or an earlier export, with nothing else in it, is ever replaced."""
     if not out.exists():
         return
-    index = read_sealed(out / INDEX) or {}
-    if not out.is_dir() or not {path.name for path in out.iterdir()} <= {
-        *index.get("files", ()),
-        *[INDEX] * bool(index),
-    }:
+    index = read_sealed(out / INDEX)
+    ours = {INDEX, *index.get("files", ())} if index else set()
+    if not out.is_dir() or any(path.name not in ours for path in out.iterdir()):
         raise QiqcError(f"{out} holds something other than an exported model. Name a new or empty folder with --out.")
     if out.samefile(Path.cwd()):
         raise QiqcError("--out is the current folder, which cannot be replaced in one step. Name a folder inside it.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.cache import read_sealed, write_sealed
-from qiqc.config import Settings, build_settings, parse_assignment, presets, read_config
+from qiqc.config import TARGETS, Settings, build_settings, parse_assignment, presets, read_config
 from qiqc.errors import QiqcError
 from qiqc.inputs import TABLES, Inputs
 from qiqc.vectors.sources import names_a_file
@@ -27,7 +27,6 @@ SHORT_FORMS = {
     "min_precision": "threshold.min_precision",
     "min_recall": "threshold.min_recall",
 }
-TARGETS = ("threshold.min_precision", "threshold.min_recall", "threshold.objective")
 OF_THE_DATA = ("data.", "text.", "split.", "vectors.")
 
 
@@ -45,12 +44,10 @@ class Request:
     def from_options(cls, options: dict[str, Any]) -> "Request":
         flags = dict(map(parse_assignment, options.get("set") or []))
         flags |= {key: options[name] for name, key in SHORT_FORMS.items() if options.get(name) not in (None, [], ())}
-        config = options.get("config")
+        config, vectors = options.get("config"), options.get("vectors") or []
         return cls(
             paths={name: os.path.abspath(options[name]) for name in ("data", *TABLES) if options.get(name)},
-            vectors=[
-                os.path.abspath(choice) if names_a_file(choice) else choice for choice in options.get("vectors") or []
-            ],
+            vectors=[os.path.abspath(choice) if names_a_file(choice) else choice for choice in vectors],
             demo=bool(options.get("demo")),
             config=os.path.abspath(config) if config and config not in presets() else config,
             flags=flags,
@@ -89,7 +86,8 @@ class Request:
     def __str__(self) -> str:
         """As the options that would ask for it."""
         short = {key: name for name, key in SHORT_FORMS.items()}
-        options = [("demo", "")] * self.demo + [*self.paths.items(), *(("vectors", choice) for choice in self.vectors)]
+        options = [("demo", "")] if self.demo else []
+        options += [*self.paths.items(), *(("vectors", choice) for choice in self.vectors)]
         options += [("config", self.config)] if self.config else []
         for key, value in self.flags.items():
             values = value if key == "train.models" and isinstance(value, list) else [value]

@@ -3,9 +3,10 @@
 import shutil
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from qiqc.cache import Cache, Entry, Recipe, code_digest
-from qiqc.config import Settings, ThresholdSettings, flatten
+from qiqc.config import TARGETS, Settings, ThresholdSettings, build_settings, flatten
 from qiqc.errors import QiqcError
 from qiqc.files import refuse_overwrite, replacing
 from qiqc.stages.submit import submit
@@ -31,15 +32,9 @@ class Run:
         self.sources = [Source.from_json(fields) for fields in self.summary["sources"]]
 
     def latest_threshold(self) -> ThresholdSettings:
-        tuned = [
-            entry
-            for entry in self.cache.entries("threshold")
-            if entry.manifest["inputs"]["train"] == self.trained.digest
-        ]
+        tuned = [e for e in self.cache.entries("threshold") if e.manifest["inputs"]["train"] == self.trained.digest]
         latest = tuned[-1].manifest["settings"] if tuned else {}
-        return ThresholdSettings(
-            **{key.removeprefix("threshold."): value for key, value in latest.items() if "." in key}
-        )
+        return build_settings({key: value for key, value in latest.items() if key in TARGETS}).threshold
 
     def part(self, stage: str, digest: str) -> Entry:
         if entry := self.cache.find(stage, digest):
@@ -88,17 +83,13 @@ class Run:
         refuse_overwrite(out, self.tables)
         name = table + (out.suffix.lower() or ".csv")
         parts = {"prepare": self.prepared, "train": self.trained, "threshold": self.decided}
-        recipe = Recipe(
-            "submit",
-            f"submit {name}",
-            {"file": name},
-            {k: v.digest for k, v in parts.items()},
-            code_digest(SUBMIT_CODE),
-        )
-        entry = self.cache.fetch(
-            recipe,
-            lambda folder: submit(self.prepared.path, self.trained.path, self.decided.path, table, folder / name),
-        )
+        inputs = {stage: entry.digest for stage, entry in parts.items()}
+
+        def build(folder: Path) -> dict[str, Any]:
+            return submit(self.prepared.path, self.trained.path, self.decided.path, table, folder / name)
+
+        recipe = Recipe("submit", f"submit {name}", {"file": name}, inputs, code_digest(SUBMIT_CODE))
+        entry = self.cache.fetch(recipe, build)
         with replacing(out) as temporary, temporary.open("wb") as target, (entry.path / name).open("rb") as source:
             shutil.copyfileobj(source, target)
         return entry

@@ -115,9 +115,8 @@ def encode(texts: Sequence[str] | pa.ChunkedArray, settings: TextSettings) -> Co
     tokens = np.concatenate([ids_of_piece.take(chunk.indices).values.to_numpy() for chunk in pieces.chunks])
     sizes = ids_of_piece.value_lengths().to_numpy().astype(np.int32)
     sizes = np.concatenate([sizes[chunk.indices.to_numpy()] for chunk in pieces.chunks])
-    offsets = offsets_of(
-        np.add.reduceat(sizes, offsets_of(pieces_per_text)[:-1], dtype=np.int32)
-    )  # no text lacks a piece
+    first_pieces = offsets_of(pieces_per_text)[:-1]  # no text lacks one
+    offsets = offsets_of(np.add.reduceat(sizes, first_pieces, dtype=np.int32))
 
     # An empty text gets one real token: there is no maximum over nothing, and cuDNN refuses it.
     empty = np.diff(offsets) == 0

@@ -94,9 +94,7 @@ class Fit:
         clock = Clock(deadline, (rows_to_score + len(self.lesson.valid)) / self.plan.batch_size / 2)
         history = self.fitted.history
         with ONE_AT_A_TIME, ThreadPoolExecutor(min(SHARDS, cores())) as pool:
-            self.trainer.start_from(
-                self.resume(checkpoint) or {f"weights/{name}": array for name, array in fresh.items()}
-            )
+            self.trainer.start_from(self.resume(checkpoint) or {f"weights/{name}": x for name, x in fresh.items()})
             finished = False
             while not finished:
                 epoch, started = len(history) + 1, time.monotonic()
@@ -110,9 +108,8 @@ class Fit:
                 if not finished and not clock.hurried:
                     self.save(checkpoint)
         if clock.hurried:
-            self.fitted.share = min(
-                0.99, sum(epoch["rows"] for epoch in history) / self.plan.epochs / len(self.lengths)
-            )
+            seen = sum(epoch["rows"] for epoch in history)
+            self.fitted.share = min(0.99, seen / self.plan.epochs / len(self.lengths))
         return self.fitted
 
     def train_epoch(self, epoch: int, clock: Clock, pool: ThreadPoolExecutor) -> tuple[float, int, float]:
@@ -137,9 +134,8 @@ class Fit:
     def gradients(self, layout: batches.Layout, shard: int) -> tuple[np.ndarray, list[Any]]:
         # Noise comes from the step's number, so a resumed run repeats an unbroken one.
         rng, plan = np.random.default_rng([self.seed, self.step, shard, 1]), self.plan
-        words, batch = batches.distinct_words(
-            batches.drop_words(batches.fill(layout, self.lesson.corpus), plan.word_dropout, rng)
-        )
+        batch = batches.drop_words(batches.fill(layout, self.lesson.corpus), plan.word_dropout, rng)
+        words, batch = batches.distinct_words(batch)
         vectors = self.vectors[batches.pad_rows(words, self.room_for_words)]
         targets = batches.pad_rows(self.lesson.targets[layout.rows], self.room_for_texts)
 

@@ -57,17 +57,14 @@ def _best_places(x: np.ndarray, k: int) -> np.ndarray:
     if k == n:
         return np.broadcast_to(places[:, None], x.shape)
     if k == 1:  # whole rows at a time, which is far faster than argmax along a short axis
-        return ((x < x.max(axis=1, keepdims=True)) * np.int16(n) + places[:, None].astype(np.int16)).min(
-            axis=1, keepdims=True
-        )
+        beaten = x < x.max(axis=1, keepdims=True)
+        return (beaten * np.int16(n) + places[:, None].astype(np.int16)).min(axis=1, keepdims=True)
     values = np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, n)  # [texts * channels, n]
     ranked = np.sort(values)
     kept = values >= ranked[:, n - k, None]
     # A stable sort settles the few rows with a tie at the cut, or a NaN.
     unsure = np.flatnonzero((ranked[:, n - k] == ranked[:, n - k - 1]) | np.isnan(ranked[:, -1]))
     kept[unsure] = np.argsort(np.argsort(-values[unsure], kind="stable")) < k
-    chosen = (
-        np.flatnonzero(kept).astype(np.int32).reshape(-1, k)
-        - np.int32(n) * np.arange(len(values), dtype=np.int32)[:, None]
-    )
+    row_starts = np.int32(n) * np.arange(len(values), dtype=np.int32)
+    chosen = np.flatnonzero(kept).astype(np.int32).reshape(-1, k) - row_starts[:, None]
     return chosen.reshape(texts, channels, k).transpose(0, 2, 1)

@@ -47,11 +47,8 @@ class Scorer:
         self.read = tf.function(read, jit_compile=network.packed, autograph=False).get_concrete_function(
             weights, tables, BATCH, tf.TensorSpec([None], tf.int32)
         )
-        width = sum(
-            int(table.shape.num_elements())
-            for table in self.project([tf.zeros(spec.shape) for spec in weights], tf.zeros([1, architecture.dim]))
-        )
-        self.block_tokens = TABLE_BUDGET // width
+        of_one_word = self.project([tf.zeros(spec.shape) for spec in weights], tf.zeros([1, architecture.dim]))
+        self.block_tokens = TABLE_BUDGET // sum(table.shape.num_elements() for table in of_one_word)
 
     def tensors(self, arrays: dict[str, np.ndarray]) -> list[tf.Tensor]:
         return [tf.constant(arrays[name], tf.float32) for name in self.variables]
@@ -99,9 +96,8 @@ class Scorer:
 
         def score(layout: batches.Layout) -> None:
             slots = np.zeros(texts or len(layout.rows), np.int32)
-            logits[layout.rows] = self.read(weights, tables, batches.fill(layout, corpus), slots).numpy()[
-                : len(layout.rows)
-            ]
+            scored = self.read(weights, tables, batches.fill(layout, corpus), slots)
+            logits[layout.rows] = scored.numpy()[: len(layout.rows)]
 
         if len(layouts) == 1:
             score(layouts[0])

@@ -35,11 +35,11 @@ class Trainer:
             with tf.GradientTape() as tape:
                 if tune_vectors:
                     tape.watch(vectors)
-                summary = network.body(
-                    network.body.project(vectors * channels), batch=batch, texts=tf.shape(targets)[0]
-                )
+                projected = network.body.project(vectors * channels)
+                summary = network.body(projected, batch=batch, texts=tf.shape(targets)[0])
                 loss = -tf.reduce_sum(targets * tf.nn.log_softmax(network.head(summary * features)))
-            return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, weights + [vectors] * tune_vectors))]
+            learnt = [*weights, vectors] if tune_vectors else weights
+            return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, learnt))]
 
         def update(by_shard: list[list[tf.Tensor]], numbers: tf.Tensor) -> None:
             rate, step, forgetting = tf.unstack(numbers)

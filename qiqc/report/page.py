@@ -12,25 +12,13 @@ from qiqc.errors import QiqcError
 from qiqc.export import model_of
 from qiqc.files import replacing
 from qiqc.report import tallies, words
+from qiqc.report.terms import IDENTITY_TERMS, false_positives, read_terms
 from qiqc.report.validation import Validation
 from qiqc.runs import Run
-from qiqc.tables.delimited import open_text
-
-MAX_TERMS = 1000
-
-
-def read_terms(path: Path) -> list[str]:
-    with open_text(path, None) as lines:
-        terms = list(
-            dict.fromkeys(term for line in lines for part in line.split(",") if (term := part.strip(' \t\r\n";')))
-        )
-    if not 0 < len(terms) <= MAX_TERMS:
-        raise QiqcError(f"{path} has {len(terms):,} terms. Give from 1 to {MAX_TERMS:,}, one to a line.")
-    return terms
 
 
 def write_page(run: Run, terms: Path | None, out: Path) -> None:
-    listed = read_terms(terms) if terms else list(tallies.IDENTITY_TERMS)
+    listed = read_terms(terms) if terms else list(IDENTITY_TERMS)
     valid = Validation(run)
     binary = len(valid.classes) == 2
     if terms and not binary:
@@ -41,10 +29,7 @@ def write_page(run: Run, terms: Path | None, out: Path) -> None:
     ]
     ap_interval = metrics.interval(metrics.resampled_average_precision(valid.labels, valid.probabilities))
     embedding = run.word_embedding
-    timings = [
-        ("prepare", run.prepared),
-        *((entry.manifest["title"], entry) for entry in {e.key: e for e in run.embeddings.values()}.values()),
-    ]
+    before_training = {entry.key: entry for entry in (run.prepared, *run.embeddings.values())}.values()
     facts = {
         "version": __version__,
         "name": run.name,
@@ -63,9 +48,9 @@ def write_page(run: Run, terms: Path | None, out: Path) -> None:
         "folds": tallies.by_fold(valid),
         "lengths": tallies.by_length(valid),
         "confusion": tallies.confusion(valid),
-        "terms": binary and tallies.false_positives(valid, listed, run.settings.text),
+        "terms": binary and false_positives(valid, listed, run.settings.text),
         "settings": _settings(run, members),
-        "timings": [(name, entry.manifest["seconds"]) for name, entry in timings],
+        "timings": [(entry.manifest["title"], entry.manifest["seconds"]) for entry in before_training],
         "members": members,
         **_words(run, valid),
     }

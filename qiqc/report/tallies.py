@@ -5,15 +5,9 @@ from typing import Any
 import numpy as np
 
 from qiqc import metrics
-from qiqc.config import TextSettings
 from qiqc.report.charts import Axis, chart
 from qiqc.report.validation import Validation
-from qiqc.text import tokenise
 
-IDENTITY_TERMS = (
-    "women", "men", "gay", "lesbian", "transgender", "black", "white", "asian", "indian", "chinese",
-    "muslim", "christian", "jewish", "hindu", "atheist", "immigrant", "disabled",
-)  # fmt: skip
 SLIDER_STEPS = 1000
 SHOWN_CLASSES = 40
 
@@ -44,9 +38,10 @@ def threshold_charts(valid: Validation) -> list[dict[str, Any]]:
         precision.append((valid.classes[k], curve.recall[cuts], curve.precision[cuts]))
         cuts = np.minimum(np.searchsorted(-curve.scores, -np.linspace(0, 1, 300)), len(curve.scores) - 1)
         f1.append((valid.classes[k], curve.scores[cuts], curve.f1[cuts]))
+    markers = ("on-pr", "on-f1") if binary else ("", "")  # the slider moves them
     return [
-        chart("Precision against recall", Axis("recall"), Axis("precision"), precision, marker="on-pr" * binary),
-        chart("F1 against threshold", Axis("threshold"), Axis("F1"), f1, marker="on-f1" * binary),
+        chart("Precision against recall", Axis("recall"), Axis("precision"), precision, marker=markers[0]),
+        chart("F1 against threshold", Axis("threshold"), Axis("F1"), f1, marker=markers[1]),
     ]
 
 
@@ -71,11 +66,8 @@ def learning_charts(members: list[dict[str, Any]]) -> list[dict[str, Any]]:
     charts = []
     for key, title in ("loss", "training loss"), ("ap", "validation AP"):
         lines = [(model, [e["epoch"] for e in history], [e[key] for e in history]) for model, history in histories]
-        charts.append(
-            chart(
-                f"Learning: {title}", epochs, Axis.around(title, [y for *_, ys in lines for y in ys]), lines, dots=True
-            )
-        )
+        scale = Axis.around(title, [y for *_, ys in lines for y in ys])
+        charts.append(chart(f"Learning: {title}", epochs, scale, lines, dots=True))
     return charts
 
 
@@ -112,38 +104,3 @@ def confusion(valid: Validation) -> dict[str, Any]:
     shares = metrics.ratio(matrix, matrix.sum(axis=1, keepdims=True))
     rows = [[(int(matrix[i, j]), round(float(shares[i, j]), 2)) for j in shown] for i in shown]
     return {"names": [valid.classes[k] for k in shown], "rows": rows, "of": len(matrix)}
-
-
-def false_positives(valid: Validation, terms: list[str], settings: TextSettings) -> list[dict[str, Any]]:
-    """Among the negative rows: all of them, then those that mention each term or its plural, in any case."""
-    corpus, negative, flagged = valid.dataset.corpus, valid.labels == 0, valid.predicted == 1
-    numbers: dict[str, int] = {}
-    tokens = np.array([numbers.setdefault(word.lower(), len(numbers)) for word in corpus.words], np.int32)[
-        corpus.tokens
-    ]
-    phrases = [words for term in terms if (words := tokenise(term.lower(), settings))]
-    firsts = np.zeros(len(numbers) + 1, bool)  # the last stands for a word that no text has
-    firsts[[numbers.get(words[0] + ending, -1) for words in phrases for ending in ("", "s")]] = True
-    candidates = np.flatnonzero(firsts[tokens])  # one pass over all the tokens serves every term
-
-    def mentions(words: list[str]) -> np.ndarray:
-        starts = candidates[candidates + len(words) <= len(tokens)]
-        for i, word in enumerate(words):
-            forms = [word, word + "s"] if i == len(words) - 1 else [word]
-            starts = starts[np.isin(tokens[starts + i], [numbers.get(form, -1) for form in forms])]
-        rows = np.searchsorted(corpus.offsets, starts, side="right") - 1
-        return np.isin(valid.rows, rows[starts + len(words) <= corpus.offsets[rows + 1]], kind="table")
-
-    def tally(name: str, rows: np.ndarray) -> dict[str, Any]:
-        count, alarms = int(rows.sum()), int((rows & flagged).sum())
-        return {
-            "name": name,
-            "rows": count,
-            "flagged": alarms,
-            "rate": alarms / max(count, 1),
-            "interval": metrics.wilson(alarms, count),
-        }
-
-    named = [term for term in terms if tokenise(term, settings)]
-    each = [tally(term, negative & mentions(words)) for term, words in zip(named, phrases, strict=True)]
-    return [tally("(all texts)", negative), *sorted(each, key=lambda row: (-row["interval"][0], -row["rows"]))]

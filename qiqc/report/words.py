@@ -12,7 +12,7 @@ from qiqc.report.validation import Validation
 from qiqc.text import encode, normalise, token_pattern
 
 MISTAKES = 20
-EXPLAINED_WORDS = 120
+EXPLAINED_WORDS, EXPLAINED_CHARACTERS = 120, 2000
 PHRASE_TEXTS = 600
 PHRASE_CLASSES = 12
 
@@ -30,23 +30,23 @@ def explained(valid: Validation, model: Model, picked: np.ndarray) -> list[dict[
     rows = []
     for i, name, text in zip(picked, valid.column("id", picked), valid.column("text", picked), strict=True):
         text, predicted = normalise(text), valid.classes[valid.predicted[i]]
-        ends = [
-            match.end() for match in itertools.islice(token_pattern(model.text.level).finditer(text), EXPLAINED_WORDS)
-        ]
-        shown = text[: min(max(ends, default=0), 2000)]
+        tokens = itertools.islice(token_pattern(model.text.level).finditer(text), EXPLAINED_WORDS)
+        shown = text[: max((token.end() for token in tokens), default=0)][:EXPLAINED_CHARACTERS]
         words = explain(model, [shown], predicted)[0]["words"]
         strongest = max([abs(word["contribution"]) for word in words] + [0.5])
         runs, end = [], 0
         for word in words:
             runs += [(shown[end : word["start"]], 0), (word["word"], round(word["contribution"] / strongest, 2))]
             end = word["end"]
+        if text[len(shown) :].strip():
+            runs.append((" …", 0))
         rows.append(
             {
                 "id": name[:80],
                 "label": valid.classes[valid.labels[i]],
                 "predicted": predicted,
                 "probability": float(valid.probabilities[i, valid.predicted[i]]),
-                "runs": runs + [(" …", 0)] * bool(text[len(shown) :].strip()),
+                "runs": runs,
             }
         )
     return rows
@@ -67,18 +67,16 @@ def key_phrases(valid: Validation, model: Model, fold: int) -> list[dict[str, An
     if not len(picked):
         return []
     corpus = encode(valid.column("text", picked), model.text)
-    counts = wins(
-        member.architecture, member.arrays, model.vocabulary.table(corpus.words, member.arrays.get("vectors")), corpus
-    )
+    vectors = model.vocabulary.table(corpus.words, member.arrays.get("vectors"))
+    counts = wins(member.architecture, member.arrays, vectors, corpus)
     winners: dict[int, Counter[str]] = {}
     examples: dict[tuple[int, str], tuple[str, str, str]] = {}
     for k, start, end in zip(valid.labels[picked].tolist(), corpus.offsets[:-1], corpus.offsets[1:], strict=True):
         words = [corpus.words[token][:40] for token in corpus.tokens[start:end]]
         at = int(counts[start:end].argmax())
         winners.setdefault(k, Counter())[words[at].lower()] += 1
-        examples.setdefault(
-            (k, words[at].lower()), (" ".join(words[max(0, at - 1) : at]), words[at], " ".join(words[at + 1 : at + 2]))
-        )
+        before, word, after = ["", *words, ""][at : at + 3]
+        examples.setdefault((k, word.lower()), (before, word, after))
     return [
         {"name": valid.classes[k], "phrases": [(*examples[k, word], count) for word, count in found.most_common(8)]}
         for k, found in sorted(winners.items())

@@ -103,9 +103,8 @@ def _read(paths: dict[str, Path], settings: DataSettings) -> dict[str, Block]:
     for name in filter(paths.__contains__, TABLES):
         wanted = wanted_columns(name, paths, settings)
         if blocks:  # the training table's names are the likeliest
-            wanted = replace(
-                wanted, hinted=blocks["train"].names | {"id": settings.id_column or blocks["train"].names.get("id")}
-            )
+            names = blocks["train"].names
+            wanted = replace(wanted, hinted=names | {"id": settings.id_column or names.get("id")})
         blocks[name] = read_table(paths[name], wanted, settings.encoding)
     return blocks
 

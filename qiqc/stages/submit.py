@@ -19,11 +19,10 @@ def submit(prepared: Path, trained: Path, decided: Path, table: str, path: Path)
     predicted = load_rule(decided).classes(probabilities)
     id_column = dataset.about["columns"]["test"].get("id", "id")
     # Kaggle scores the integers 0 and 1, however the training table spells them.
-    for_kaggle = id_column.lower() == "qid" or dataset.about["has_sample"]
+    id_column = "qid" if id_column.lower() == "qid" else id_column
+    for_kaggle = id_column == "qid" or dataset.about["has_sample"]
     names = (for_kaggle and dataset.about["digits"]) or dataset.classes
-    columns: dict[str, Any] = {
-        "qid" if id_column.lower() == "qid" else id_column: dataset.column("id", dataset.rows("test")[order])
-    }
+    columns: dict[str, Any] = {id_column: dataset.column("id", dataset.rows("test")[order])}
     if table == "submission":
         columns["prediction"] = [names[k] for k in predicted.tolist()]
     else:

@@ -63,9 +63,10 @@ def _two_classes(positive: np.ndarray, probabilities: np.ndarray, settings: Thre
     )
     if threshold is None:
         best = curve.precision[curve.recall >= (recall or 0)].max()
+        what = "the best precision at that recall" if recall else "the best precision"
         raise QiqcError(
-            f"The target {asked} cannot be met: the best precision {'at that recall ' * bool(recall)}on the "
-            f"validation rows is {best:.3f}. Ask for less, or train a better model."
+            f"The target {asked} cannot be met: {what} on the validation rows is {best:.3f}. "
+            "Ask for less, or train a better model."
         )
     return Rule(threshold), asked
 

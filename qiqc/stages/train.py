@@ -24,7 +24,8 @@ class Member:
 
     @property
     def title(self) -> str:
-        return f"train {self.model} fold {self.fold + 1}" + f" seed {self.seed}" * bool(self.seed)
+        title = f"train {self.model} fold {self.fold + 1}"
+        return f"{title} seed {self.seed}" if self.seed else title
 
 
 def train_linear(

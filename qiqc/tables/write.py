@@ -85,7 +85,8 @@ def _xlsx(path: Path, blocks: Iterable[Columns]) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet, rows = book.create_sheet(), 0
     for block in blocks:
-        for row in itertools.chain([list(block)] * (rows == 0), zip(*block.values(), strict=True)):
+        header = [] if rows else [list(block)]
+        for row in itertools.chain(header, zip(*block.values(), strict=True)):
             sheet.append([cell(value) for value in row])
             rows += 1
         if rows > XLSX_ROWS:
