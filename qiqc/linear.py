@@ -17,6 +17,7 @@ SHARD_TOKENS = 2_000_000  # more is fitted in shards whose weights are averaged,
 MAX_WEIGHTS = 20_000_000  # features times classes
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 KINDS = ("word", "char")
+Arrays = dict[str, np.ndarray]
 
 
 def _ngrams(symbols: np.ndarray, lengths: np.ndarray, sizes: range) -> tuple[np.ndarray, np.ndarray]:
@@ -33,48 +34,48 @@ def _ngrams(symbols: np.ndarray, lengths: np.ndarray, sizes: range) -> tuple[np.
     return np.concatenate(hashes), np.concatenate(owners)
 
 
-def _matrix(
-    hashes: np.ndarray, owners: np.ndarray, rows: int, keys: np.ndarray | None
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """Counts [rows, keys] of the hashes that are among `keys`, which default to all of them."""
+def _matrix(hashes: np.ndarray, owners: np.ndarray, rows: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Counts [rows, distinct hashes], and those hashes in rising order."""
     distinct, columns = np.unique(hashes, return_inverse=True)
-    if keys is None:
-        keys = distinct
-    else:
-        place = np.minimum(np.searchsorted(keys, distinct), len(keys) - 1)
-        known = (keys[place] == distinct)[columns]
-        owners, columns = owners[known], place[columns[known]]
     ones = np.ones(len(owners), np.float32)
-    return sparse.csr_array((ones, (owners, columns.astype(np.int32))), (rows, len(keys))), keys
+    return sparse.csr_array((ones, (owners, columns.astype(np.int32))), (rows, len(distinct))), distinct
 
 
-def _counts(corpus: Corpus, kind: str, order: int, keys: np.ndarray | None) -> tuple[sparse.csr_array, np.ndarray]:
-    used, renumbered = corpus.renumbered()
-    tokens = renumbered.tokens
-    words = [corpus.words[i].lower() for i in used.tolist()]
-    if kind == "word":
-        symbols = np.array([zlib.crc32(word.encode()) for word in words], np.uint64)
-        return _matrix(*_ngrams(symbols[tokens], corpus.lengths, range(1, order + 1)), len(corpus), keys)
-    # A word's character n-grams are the same wherever it stands: [texts, words] @ [words, n-grams].
-    letters = np.frombuffer("".join(f" {word} " for word in words).encode("utf-32-le"), "<u4").astype(np.uint64)
-    lengths = np.array([len(word) + 2 for word in words])
-    of_word, keys = _matrix(*_ngrams(letters, lengths, range(2, 6)), len(words), keys)
-    parts = np.ones(len(tokens), np.float32), tokens.astype(np.int32), corpus.offsets.astype(np.int32)
-    return sparse.csr_array(parts, (len(corpus), len(words))) @ of_word, keys
+class Grams:
+    """The n-grams of one kind in some texts, counted once for any number of models."""
 
+    def __init__(self, corpus: Corpus, kind: str, order: int) -> None:
+        used, renumbered = corpus.renumbered()
+        tokens, words = renumbered.tokens, [corpus.words[i].lower() for i in used.tolist()]
+        if kind == "word":
+            symbols = np.array([zlib.crc32(word.encode()) for word in words], np.uint64)
+            counts, hashes = _matrix(*_ngrams(symbols[tokens], corpus.lengths, range(1, order + 1)), len(corpus))
+        else:
+            # A word's character n-grams are the same wherever it stands: [texts, words] @ [words, n-grams].
+            letters = np.frombuffer("".join(f" {word} " for word in words).encode("utf-32-le"), "<u4")
+            lengths = np.array([len(word) + 2 for word in words])
+            of_word, hashes = _matrix(*_ngrams(letters.astype(np.uint64), lengths, range(2, 6)), len(words))
+            parts = np.ones(len(tokens), np.float32), tokens.astype(np.int32), corpus.offsets.astype(np.int32)
+            counts = sparse.csr_array(parts, (len(corpus), len(words))) @ of_word
+        counts.data = 1 + np.log(counts.data)
+        self.kind, self.hashes, self.frequencies = kind, hashes, counts
 
-def _tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    """Sublinear counts times idf, each row scaled to length 1. Works in place."""
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    sizes = np.diff(counts.indptr)
-    squares = np.add.reduceat(np.append(counts.data**2, np.float32(0)), counts.indptr[:-1])
-    counts.data /= np.repeat(np.sqrt(squares), sizes)
-    return counts
+    def vocabulary(self, size: int) -> Arrays:
+        """The `size` commonest, each with its smoothed inverse document frequency."""
+        texts_with = np.bincount(self.frequencies.indices, minlength=len(self.hashes))
+        kept = np.sort(np.argsort(-texts_with, kind="stable")[:size])
+        idf = 1 + np.log((1 + self.frequencies.shape[0]) / (1 + texts_with[kept]))
+        return {f"{self.kind}_keys": self.hashes[kept], f"{self.kind}_idf": idf.astype(np.float32)}
 
-
-def _features(arrays: dict[str, np.ndarray], corpus: Corpus, kind: str) -> sparse.csr_array:
-    counts = _counts(corpus, kind, int(arrays["order"]), arrays[f"{kind}_keys"])[0]
-    return _tf_idf(counts, arrays[f"{kind}_idf"])
+    def tf_idf(self, model: Arrays) -> sparse.csr_array:
+        """[texts, the model's n-grams], each row of length 1. An n-gram that it lacks is an entry of 0."""
+        keys, counts = model[f"{self.kind}_keys"], self.frequencies
+        place = np.searchsorted(keys, self.hashes).clip(max=len(keys) - 1).astype(counts.indices.dtype)
+        idf = model[f"{self.kind}_idf"][place] * (keys[place] == self.hashes)
+        values = counts.data * idf[counts.indices]
+        lengths = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1]))  # no text lacks an n-gram
+        values /= np.repeat(lengths.clip(min=1), np.diff(counts.indptr))  # a length is 0, or at least 1
+        return sparse.csr_array((values, place[counts.indices], counts.indptr), (counts.shape[0], len(keys)))
 
 
 def _shards(corpus: Corpus, rows: np.ndarray) -> list[np.ndarray]:
@@ -84,46 +85,44 @@ def _shards(corpus: Corpus, rows: np.ndarray) -> list[np.ndarray]:
 
 def fit_linear(
     corpus: Corpus, rows: np.ndarray, labels: np.ndarray, classes: int, c: float, order: int, deadline: float | None
-) -> tuple[dict[str, np.ndarray], float]:
+) -> tuple[Arrays, float]:
     """The model's arrays, and the share of the rows that there was time for. `order` is the longest word n-gram."""
-    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.svm import LinearSVC
 
     started = time.time()
     rows = rows[np.argsort(labels[rows], kind="stable")]  # so that the shards are stratified
-    shards = _shards(corpus, rows)
     one_of_each = rows[np.unique(labels[rows], return_index=True)[1]]
-    arrays, first, blocks = {"order": np.array(order)}, corpus.take(np.union1d(shards[0], one_of_each)), []
-    for kind in KINDS:
-        counts, keys = _counts(first, kind, order, None)
-        texts_with = np.bincount(counts.indices, minlength=len(keys))
-        kept = np.sort(np.argsort(-texts_with, kind="stable")[: MAX_WEIGHTS // classes // 2])
-        counts = counts[:, kept] if len(kept) < len(keys) else counts
-        idf = TfidfTransformer().fit(counts).idf_.astype(np.float32)
-        arrays |= {f"{kind}_keys": keys[kept], f"{kind}_idf": idf}
-        blocks.append(_tf_idf(counts, idf))
+    shards = [np.union1d(shard, one_of_each) for shard in _shards(corpus, rows)]
+    weighting = "balanced" if classes > 2 else None
+    svm = LinearSVC(C=c, class_weight=weighting, dual=True, tol=0.05, max_iter=100, random_state=0)
+    model = {"order": np.array(order)}
 
-    total, done = np.zeros((classes, sum(block.shape[1] for block in blocks) + 1), np.float32), 0
-    for shard in (np.union1d(shard, one_of_each) for shard in shards):
-        features = sparse.hstack(blocks or [_features(arrays, corpus.take(shard), kind) for kind in KINDS], "csr")
-        blocks = []
+    def features(texts: Corpus, kind: str) -> sparse.csr_array:
+        grams = Grams(texts, kind, order)
+        if f"{kind}_keys" not in model:  # the first shard chooses the n-grams
+            model.update(grams.vocabulary(MAX_WEIGHTS // classes // len(KINDS)))
+        return grams.tf_idf(model)
+
+    total = np.zeros((1, 1), np.float32)
+    for done, shard in enumerate(shards, 1):
+        texts = corpus.take(shard)
         with warnings.catch_warnings(action="ignore"):  # an unconverged fit still ranks well
-            svm = LinearSVC(
-                C=c, class_weight="balanced" if classes > 2 else None, dual=True, tol=0.05, max_iter=100, random_state=0
-            ).fit(features, labels[shard])
-        total[-len(svm.coef_) :] += np.column_stack([svm.coef_, svm.intercept_])  # of two classes, the second's
-        done += 1
+            svm.fit(sparse.hstack([features(texts, kind) for kind in KINDS], "csr"), labels[shard])
+        total = total + np.vstack([svm.coef_.T, svm.intercept_], dtype=np.float32)  # [n-grams + 1, classes]
         if deadline and time.time() + 3 * (time.time() - started) / done > deadline:
             break
-    *weights, bias = np.split(total.T / done, np.cumsum([len(arrays[f"{kind}_keys"]) for kind in KINDS]))
-    arrays |= {f"{kind}_weights": np.ascontiguousarray(w) for kind, w in zip(KINDS, weights, strict=True)}
-    return arrays | {"bias": bias[0]}, done / len(shards)
+    mean = np.pad(total / done, [(0, 0), (classes - total.shape[1], 0)])  # of two classes, it scores only the second
+    *weights, bias = np.split(np.ascontiguousarray(mean), np.cumsum([len(model[f"{kind}_keys"]) for kind in KINDS]))
+    model |= {f"{kind}_weights": part for kind, part in zip(KINDS, weights, strict=True)}
+    return model | {"bias": bias[0]}, done / len(shards)
 
 
-def linear_logits(arrays: dict[str, np.ndarray], corpus: Corpus) -> np.ndarray:
-    logits = np.tile(arrays["bias"], (len(corpus), 1))
+def linear_logits(models: list[Arrays], corpus: Corpus) -> np.ndarray:
+    """The mean of the models' logits."""
+    logits = np.tile(sum(model["bias"] for model in models), (len(corpus), 1))
     for rows in _shards(corpus, np.arange(len(corpus))):
-        shard = corpus.take(rows)
+        texts = corpus.take(rows)
         for kind in KINDS:
-            logits[rows] += _features(arrays, shard, kind) @ arrays[f"{kind}_weights"]
-    return logits
+            grams = Grams(texts, kind, int(models[0]["order"]))
+            logits[rows] += sum(grams.tf_idf(model) @ model[f"{kind}_weights"] for model in models)
+    return logits / len(models)

@@ -1,8 +1,9 @@
 """A trained model in memory: texts in, probabilities and labels out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qiqc.vectors.flags import FLAGS, flags_of
 from qiqc.vectors.lookup import MISSING, Lookup
 
 BLOCK_TEXTS = 32_768
+WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass
@@ -94,20 +96,14 @@ class Model:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return (
-            f"<qiqc model: {' + '.join(self.blend.weights)}, {len(self.members)} member(s), {len(self.labels)} classes>"
-        )
+        models = " + ".join(self.blend.weights)
+        return f"<qiqc model: {models}, {len(self.members)} member(s), {len(self.labels)} classes>"
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
         """The label of each text, as the training table spelt it. Whole numbers come back as numbers."""
-        whole = all(
-            label.removeprefix("-").isdecimal() and str(int(label)) == label and len(label) < 19
-            for label in self.labels
-        )
-        labels: np.ndarray = np.array(self.labels, np.int64 if whole else None)[
-            self.rule.classes(self.predict_proba(texts))
-        ]
-        return labels
+        whole = all(WHOLE_NUMBER.fullmatch(label) for label in self.labels)
+        labels: np.ndarray = np.array(self.labels, np.int64 if whole else None)
+        return labels[self.rule.classes(self.predict_proba(texts))]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Calibrated probabilities [texts, classes], in the order of `labels`."""
@@ -132,23 +128,27 @@ class Model:
         return encode(texts, self.text), self.pieces.splitter.encode(listed) if self.pieces else None
 
     def logits_of(self, words: Corpus, pieces: Corpus | None) -> np.ndarray:
-        by_model: dict[str, list[np.ndarray]] = {model: [] for model in self.blend.weights}
-        for member in self.members:
-            if member.model == "linear":
-                from qiqc.linear import linear_logits
+        # Members that left the vectors as they were share one table.
+        frozen = cache(lambda: self.vocabulary and self.vocabulary.table(words.words, None))
 
-                by_model["linear"].append(linear_logits(member.arrays, words))
-                continue
-            tuned = member.arrays.get("vectors")
+        def network_logits(member: Member) -> np.ndarray:
+            (scorer, weights), tuned = member.network, member.arrays.get("vectors")
             if member.model == "encoder":
-                assert self.pieces and pieces
-                vectors, corpus = self.pieces.vectors if tuned is None else tuned, pieces
-            else:
-                assert self.vocabulary
-                vectors, corpus = self.vocabulary.table(words.words, tuned), words
-            scorer, weights = member.network
-            by_model[member.model].append(scorer.logits(weights, vectors, corpus))
-        return self.blend.logits({model: np.mean(logits, axis=0) for model, logits in by_model.items()})
+                assert self.pieces
+                return scorer.logits(weights, self.pieces.vectors if tuned is None else tuned, pieces)
+            assert self.vocabulary
+            vectors = frozen() if tuned is None else self.vocabulary.table(words.words, tuned)
+            return scorer.logits(weights, vectors, words)
+
+        def mean_logits(model: str) -> np.ndarray:
+            members = [member for member in self.members if member.model == model]
+            if model != "linear":
+                return np.mean(list(map(network_logits, members)), axis=0)
+            from qiqc.linear import linear_logits
+
+            return linear_logits([member.arrays for member in members], words)
+
+        return self.blend.logits({model: mean_logits(model) for model in self.blend.weights})
 
 
 def as_texts(texts: Any) -> list[str]:

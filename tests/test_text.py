@@ -55,7 +55,7 @@ def test_the_linear_models_features_are_scikit_learns_tf_idf(kind, options):
     corpus = encode(TEXTS, TextSettings())
     arrays, _ = linear.fit_linear(corpus, np.arange(6), np.arange(6) % 2, 2, 1.0, 2, None)
     ours, theirs = (
-        linear._features(arrays, corpus, kind),
+        linear.Grams(corpus, kind, 2).tf_idf(arrays),
         TfidfVectorizer(sublinear_tf=True, **options).fit_transform(TEXTS),
     )
     np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-6)
@@ -67,6 +67,13 @@ def test_the_linear_model_learns_in_shards(monkeypatch):
     corpus = encode([f"row {i} {['red', 'green', 'blue'][k]}" for i, k in enumerate(labels)], TextSettings())
     arrays, share = linear.fit_linear(corpus, np.arange(150), labels, 3, 1.0, 2, None)
     assert share == 1
-    assert linear.linear_logits(arrays, encode(["so blue", "reddish", "green zzz"], TextSettings())).argmax(
-        axis=1
-    ).tolist() == [2, 0, 1]
+    new = encode(["so blue", "reddish", "green zzz"], TextSettings())
+    assert linear.linear_logits([arrays], new).argmax(axis=1).tolist() == [2, 0, 1]
+
+
+def test_linear_models_with_different_n_grams_score_together_as_they_do_apart():
+    corpus, new = encode(TEXTS, TextSettings()), encode([*TEXTS, "", "ζζζ"], TextSettings())
+    models = [linear.fit_linear(corpus, np.arange(i, i + 3), np.arange(6) % 2, 2, 1.0, 2, None)[0] for i in (0, 3)]
+    apart = np.mean([[linear.linear_logits([m], new.take(np.array([i])))[0] for i in range(8)] for m in models], axis=0)
+    np.testing.assert_allclose(linear.linear_logits(models, new), apart, atol=1e-6)
+    np.testing.assert_allclose(apart[-1], (models[0]["bias"] + models[1]["bias"]) / 2, atol=1e-6)
