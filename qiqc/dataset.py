@@ -10,8 +10,6 @@ import pyarrow as pa
 from qiqc.folds import NO_FOLD
 from qiqc.text import Corpus
 
-NO_LABEL = -1
-
 
 class Dataset:
     def __init__(self, folder: Path) -> None:

@@ -1,9 +1,13 @@
 """Deal rows into stratified folds, keeping equal texts together."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 
 from qiqc.config import SplitSettings
 from qiqc.errors import QiqcError
+from qiqc.labels import NO_LABEL
 
 NO_FOLD = -1
 CROSS_VALIDATE_BELOW = 20_000  # rows; a smaller table cannot spare a holdout that is worth reading
@@ -17,11 +21,16 @@ def fold_count(settings: SplitSettings, rows: int) -> int:
 
 
 def assign_folds(
-    groups: np.ndarray, labels: np.ndarray, classes: list[str], folds: int, settings: SplitSettings
+    groups: np.ndarray,
+    labels: np.ndarray,
+    classes: list[str],
+    folds: int,
+    settings: SplitSettings,
+    where: Callable[[np.ndarray], str],
 ) -> np.ndarray:
     """The fold that each group validates in. A holdout is fold 0, and leaves the rest in NO_FOLD.
 
-    `groups` numbers the distinct texts of the training table from 0.
+    `groups` numbers the distinct texts of the training table from 0, and `where` names the lines of some of its rows.
     """
     holdout = settings.holdout or min(0.15, max(0.05, 4000 / len(groups)))
     # A text with several labels is dealt as its rarest, so that no class goes short.
@@ -37,7 +46,7 @@ def assign_folds(
         if len(members) < needed:
             fewer = "use fewer --folds, " if len(members) > 1 else ""
             raise QiqcError(
-                f"Class {name!r} has {len(members)} distinct text(s) in the training table, and the split "
+                f"{where(labels == number)}: class {name!r} has {len(members)} distinct text(s), and the split "
                 f"needs {needed}. Add rows of it, {fewer}or correct or remove its rows."
             )
         if folds == 1:
@@ -46,3 +55,15 @@ def assign_folds(
             assigned[members] = (dealt + np.arange(len(members))) % folds
             dealt += len(members)
     return assigned
+
+
+def given_split(groups: np.ndarray, labels: np.ndarray, valid: slice, classes: int, path: Path) -> np.ndarray:
+    """The fold of every row, when the `valid` ones came from --valid: 0 for their texts, in whichever table."""
+    folds = np.where(np.isin(groups, groups[valid]), 0, NO_FOLD).astype(np.int8)
+    trainable = np.bincount(labels[(folds == NO_FOLD) & (labels != NO_LABEL)], minlength=classes)
+    if not trainable.all() or len(np.unique(labels[valid])) < 2:
+        raise QiqcError(
+            f"{path} must hold two classes or more, and leave some rows of every class to train on. "
+            "A text that is in it is never trained on. Use other rows, or drop --valid."
+        )
+    return folds

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from qiqc.errors import QiqcError
 
+NO_LABEL = -1
 MAX_CLASSES = 1000
 YES = {"1", "true", "yes", "y", "t", "pos", "positive"}
 NO = {"0", "-1", "false", "no", "n", "f", "neg", "negative"}
@@ -19,7 +20,7 @@ NUMBER = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,18}|,0{1,2})?")
 @dataclass(frozen=True)
 class Classes:
     names: list[str]  # of two, the second is the positive one
-    numbers: dict[str, int]  # every spelling met -> its class; -1 if it stands for no label
+    numbers: dict[str, int]  # every spelling met -> its class, or NO_LABEL
     digits: list[str] | None  # "0" or "1" for each class, if they are yes and no
 
 
@@ -66,6 +67,6 @@ def find_classes(counts: Mapping[str, int], positive: str | None) -> Classes:
     number = {key: i for i, key in enumerate(order)}
     return Classes(
         names=[spellings[key].most_common(1)[0][0] for key in order],
-        numbers={label: number[merged[key]] if key in real else -1 for label, key in keys.items()},
+        numbers={label: number[merged[key]] if key in real else NO_LABEL for label, key in keys.items()},
         digits=[str(int(key == "True")) for key in order] if yes_no else None,
     )

@@ -76,6 +76,7 @@ def test_invalid_utf8_is_skipped_and_counted(tmp_path):
         (b"a 1 2 3\nb 1", "line 2: 1 numbers where 3"),
         (b"a 1 2\nb 1 x\n", "line 2: the vector of 'b'"),
         (b"a 1 2\nb 1 nan\n", "not all finite"),
+        (b"a 1 2\rb 3 4\r", "lone carriage return"),
         (b"", "not a vector file"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "not a vector file"),
         (b"<!DOCTYPE html>\n<html><body>Error 404\n</body></html>", "not a vector file"),

@@ -5,6 +5,7 @@ import json
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qiqc.config import DataSettings, Settings
-from qiqc.dataset import NO_LABEL, save_corpus
+from qiqc.dataset import save_corpus
 from qiqc.errors import QiqcError
-from qiqc.folds import NO_FOLD, assign_folds, fold_count
+from qiqc.folds import NO_FOLD, assign_folds, fold_count, given_split
 from qiqc.inputs import TABLES
-from qiqc.labels import Classes, find_classes
+from qiqc.labels import NO_LABEL, Classes, find_classes
 from qiqc.tables.columns import Wanted
 from qiqc.tables.read import read_table
 from qiqc.tables.rows import Block
@@ -50,21 +51,15 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
     empty = corpus.tokens[corpus.offsets[:-1]] == UNKNOWN
     if empty[train].all():
         raise QiqcError(f"{paths['train']}: column {blocks['train'].names['text']!r} is empty. Check --text-column.")
-    count = 1 if "valid" in spans else fold_count(settings.split, int((labels != NO_LABEL).sum()))
-    fold_of_group = np.full(groups.max() + 1, NO_FOLD, np.int8)
     if "valid" in spans:
-        fold_of_group[groups[slice(*spans["valid"])]] = 0
+        count, folds = 1, given_split(groups, labels, slice(*spans["valid"]), len(classes.names), paths["valid"])
     else:
-        assigned = assign_folds(groups[train], labels[train], classes.names, count, settings.split)
-        fold_of_group[: len(assigned)] = assigned
-    folds = fold_of_group[groups]
-    if "valid" in spans:
-        trainable = np.bincount(labels[(folds != 0) & (labels != NO_LABEL)], minlength=len(classes.names))
-        if not trainable.all() or len(set(labels[slice(*spans["valid"])])) < 2:
-            raise QiqcError(
-                f"{paths['valid']} must hold two classes or more, and leave some rows of every class to train on. "
-                "A text that is in it is never trained on. Use other rows, or drop --valid."
-            )
+        count = fold_count(settings.split, int((labels != NO_LABEL).sum()))
+        where = partial(_where, paths["train"], tables["train"])
+        assigned = assign_folds(groups[train], labels[train], classes.names, count, settings.split, where)
+        folds = np.append(assigned, np.int8(NO_FOLD))[
+            groups.clip(max=len(assigned))
+        ]  # later groups are of other tables
 
     about = {
         "classes": classes.names,

@@ -59,6 +59,8 @@ class Reader:
                 f"{source} is not a vector file: it starts with {first[:50]!r}. It should be GloVe text, "
                 f"fastText .vec or word2vec binary, of at most {MAX_DIM} dimensions. {AGAIN}"
             )
+        if b"\r" in first.strip():
+            raise QiqcError(f"{source} ends its lines with a lone carriage return. Save it with LF or CRLF line ends.")
 
     def blocks(self) -> Iterator[Block]:
         """The file's entries, some thousands at a time. Work on whole blocks keeps Python out of the inner loop."""
