@@ -132,6 +132,9 @@ class Settings(Section):
     encoder: EncoderSettings = EncoderSettings()
     threshold: ThresholdSettings = ThresholdSettings()
 
+    def dotted(self, *sections: str) -> dict[str, Any]:
+        return flatten(self.model_dump(include=set(sections)))
+
 
 def flatten(sections: dict[str, Any]) -> dict[str, Any]:
     """`{"text": {"max_len": 50}}` as `{"text.max_len": 50}`."""

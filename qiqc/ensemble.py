@@ -21,9 +21,10 @@ def members_of(models: tuple[str, ...], folds: int, settings: TrainSettings) -> 
     So wherever a time budget stops the list, what came before is a usable ensemble.
     """
     seeds = settings.seeds or (SEEDS_UNDER_A_BUDGET if settings.time_budget else 1)
+    taught = settings.teacher is not None
     ordered = sorted(dict.fromkeys(models), key=lambda model: model != "linear")  # it cannot hurry, so it goes first
     return [
-        Member(model, fold, 0 if model == "linear" else settings.seed + repeat)
+        Member(model, fold, 0) if model == "linear" else Member(model, fold, settings.seed + repeat, taught)
         for repeat in range(seeds)
         for fold in range(folds)
         for model in ordered

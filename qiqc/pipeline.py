@@ -5,29 +5,26 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from qiqc.architecture import Architecture
 from qiqc.cache import Cache, Entry, Recipe, code_digest, digest_of
-from qiqc.config import Settings, flatten
+from qiqc.config import Settings
 from qiqc.ensemble import Schedule, members_of
 from qiqc.inputs import Inputs
-from qiqc.plan import default_models, plan_for
+from qiqc.members import Members
+from qiqc.plan import default_models
 from qiqc.progress import log
 from qiqc.runs import RUN_CODE
 from qiqc.stages.blend import blend
 from qiqc.stages.embed import embed, embed_pieces
 from qiqc.stages.prepare import prepare
-from qiqc.stages.teach import teach
 from qiqc.stages.threshold import check_settings
-from qiqc.stages.train import Member, train_linear, train_network
+from qiqc.stages.train import Member
 from qiqc.vectors.sources import Source, find_sources, source_digest
-from qiqc.workers import Task, Workers, open_workers, run_with_retries
+from qiqc.workers import open_workers
 
 # The source files that shape each result.
 PREPARE_CODE = "stages/prepare.py tables/*.py text.py labels.py folds.py dataset.py files.py"
 EMBED_CODE = "stages/embed.py vectors/*.py dataset.py text.py"
 ENCODER_CODE = "checkpoint.py nn/encoder.py nn/layers.py nn/score.py nn/batches.py"
-NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py decision.py"
-LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
 
 
 class Pipeline:
@@ -45,9 +42,6 @@ class Pipeline:
         self.cache, self.inputs, self.settings = cache, inputs, settings
         self.jobs, self.cluster, self.started = jobs, cluster, started or time.time()
 
-    def sections(self, *names: str) -> dict[str, Any]:
-        return flatten(self.settings.model_dump(include=set(names)))
-
     @cached_property
     def sources(self) -> list[Source]:
         return find_sources(self.inputs.vectors, self.inputs.folder, self.settings.vectors)
@@ -56,9 +50,8 @@ class Pipeline:
     def prepared(self) -> Entry:
         tables = self.inputs.tables()
         digests = {name: self.cache.digest(path) for name, path in tables.items()}
-        recipe = Recipe(
-            "prepare", "prepare", self.sections("data", "text", "split"), digests, code_digest(PREPARE_CODE)
-        )
+        shaping = self.settings.dotted("data", "text", "split")
+        recipe = Recipe("prepare", "prepare", shaping, digests, code_digest(PREPARE_CODE))
         return self.cache.fetch(recipe, partial(prepare, tables, self.settings))
 
     @cached_property
@@ -76,9 +69,8 @@ class Pipeline:
         inputs = {"vocabulary": digest_of([files["words.json"], files["tokens.npy"], files["offsets.npy"]])}
         inputs |= {f"vectors {i + 1}": source_digest(source, self.cache.digest) for i, source in enumerate(sources)}
         code = code_digest(f"{EMBED_CODE} {ENCODER_CODE}" if any(not source.path for source in sources) else EMBED_CODE)
-        return self.cache.fetch(
-            Recipe("embed", "embed", shaping, inputs, code), partial(embed, self.prepared.path, sources, settings)
-        )
+        recipe = Recipe("embed", "embed", shaping, inputs, code)
+        return self.cache.fetch(recipe, partial(embed, self.prepared.path, sources, settings))
 
     @cached_property
     def pieces(self) -> Entry:
@@ -91,22 +83,24 @@ class Pipeline:
     def models(self) -> tuple[str, ...]:
         return self.settings.train.models or default_models(self.prepared.summary["rows"]["train"])
 
-    def embedding_of(self, model: str) -> Entry:
-        return self.pieces if model == "encoder" else self.embedded
-
     @cached_property
     def embeddings(self) -> dict[str, Entry]:
         """What each network among the models and their teacher reads."""
         networks = [model for model in self.models if model != "linear"]
-        networks += [self.settings.train.teacher] if networks and self.settings.train.teacher else []
-        return {model: self.embedding_of(model) for model in networks}
+        if networks and self.settings.train.teacher:
+            networks.append(self.settings.train.teacher)
+        return {model: self.pieces if model == "encoder" else self.embedded for model in networks}
+
+    @cached_property
+    def members(self) -> Members:
+        return Members(self.cache, self.settings, self.prepared, self.embeddings)
 
     @cached_property
     def trained(self) -> Entry:
         summary = self.prepared.summary
         check_settings(self.settings.threshold, len(summary["classes"]))  # before hours of training, not after
         members = members_of(self.models, summary["folds"], self.settings.train)
-        recipes = {member: self.member_recipe(member, self.settings.train.teacher) for member in members}
+        recipes = {member: self.members.recipe(member) for member in members}
 
         def build(entries: list[Entry], out: Path) -> dict[str, Any]:
             return blend(self.prepared.path, entries, out) | self.provenance()
@@ -152,82 +146,5 @@ class Pipeline:
             if deadline < time.time():
                 log.warning("time budget: preparing the data used it up, so training is as short as it can be")
         with open_workers(self.jobs, self.cluster, sum(member.model != "linear" for member in missing)) as workers:
-            train = partial(self.train_member, workers, self.settings.train.teacher)
+            train = partial(self.members.train, workers)
             return Schedule(list(recipes), cached, train, workers.slots, deadline).run(workers.close)
-
-    def architecture(self, model: str) -> Architecture:
-        embedded, prepared = self.embedding_of(model).summary, self.prepared.summary
-        if model == "encoder":
-            return Architecture(**embedded["architecture"])
-        sizes = getattr(self.settings, model)
-        return Architecture(
-            model=model,
-            sizes=sizes,
-            dim=embedded["width"],
-            classes=len(prepared["classes"]),
-            max_len=prepared["max_len"],
-        )
-
-    def member_task(self, member: Member) -> tuple[Task, dict[str, Any]]:
-        """The function that trains a member, given its deadline, and the settings that shape it."""
-        if member.model == "linear":
-            order = 4 if self.settings.text.level == "char" else 2
-            c = self.settings.linear.c or (0.25 if len(self.prepared.summary["classes"]) == 2 else 0.5)
-            return partial(train_linear, member, c, order), {"linear.c": c, "order": order}
-        rows = self.prepared.summary["rows"]
-        pretrained = member.model == "encoder" or bool(self.sources)
-        plan = plan_for(member.model, self.settings.train, rows["train"] + rows.get("extra_train", 0), pretrained)
-        sizes = {} if member.model == "encoder" else self.sections(member.model)
-        return partial(train_network, member, self.architecture(member.model), plan), plan.as_settings() | sizes
-
-    def member_recipe(self, member: Member, teacher: str | None) -> Recipe:
-        settings = vars(member) | self.member_task(member)[1]
-        inputs = {"prepare": self.prepared.digest}
-        if member.model == "linear":
-            return Recipe("member", member.title, settings, inputs, code_digest(LINEAR_CODE))
-        inputs["embed"] = self.embedding_of(member.model).digest
-        if teacher:
-            inputs["teacher"] = self.member_recipe(self.teacher_of(member, teacher), None).key
-        return Recipe("member", member.title + " (taught)" * bool(teacher), settings, inputs, code_digest(NETWORK_CODE))
-
-    def teacher_of(self, student: Member, model: str) -> Member:
-        return Member(model, student.fold, self.settings.train.seed)  # one for each fold, whatever the student's seed
-
-    def train_member(self, workers: Workers, teacher: str | None, member: Member, deadline: float | None) -> Entry:
-        recipe = self.member_recipe(member, teacher)
-
-        def build(out: Path) -> dict[str, Any]:
-            folders, hurried = {"prepared": self.prepared.path}, False
-            if member.model != "linear":
-                folders["embedded"] = self.embedding_of(member.model).path
-                if teacher:
-                    taught = self.soft_labels(workers, self.teacher_of(member, teacher), deadline)
-                    folders["taught"], hurried = taught.path, taught.summary["provisional"]
-            task = partial(self.member_task(member)[0], deadline)
-            summary = run_with_retries(workers, recipe.title, task, folders, out)
-            return summary | {"provisional": summary["provisional"] or hurried}
-
-        return self.cache.fetch(recipe, build)
-
-    def soft_labels(self, workers: Workers, member: Member, deadline: float | None) -> Entry:
-        def part_of_the_time(share: float) -> float | None:
-            return deadline and time.time() + share * (deadline - time.time())
-
-        teacher = self.train_member(workers, None, member, part_of_the_time(0.6))
-        folders = {
-            "prepared": self.prepared.path,
-            "embedded": self.embedding_of(member.model).path,
-            "teacher": teacher.path,
-        }
-        precision = self.settings.train.precision
-        inputs = {"prepare": self.prepared.digest, "teacher": teacher.digest}
-        recipe = Recipe(
-            "teach", f"teach fold {member.fold + 1}", {"train.precision": precision}, inputs, code_digest(NETWORK_CODE)
-        )
-
-        def build(out: Path) -> dict[str, Any]:
-            task = partial(teach, member.fold, self.architecture(member.model), precision, part_of_the_time(0.5))
-            summary = run_with_retries(workers, recipe.title, task, folders, out)
-            return summary | {"provisional": summary["provisional"] or teacher.summary["provisional"]}
-
-        return self.cache.fetch(recipe, build)

@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from qiqc.architecture import Architecture
 from qiqc.config import TrainSettings
 
 BLEND_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
@@ -31,11 +32,11 @@ def default_models(rows: int) -> tuple[str, ...]:
     return ("rcnn", "linear") if rows < BLEND_BELOW else ("rcnn",)
 
 
-def plan_for(model: str, settings: TrainSettings, rows: int, pretrained: bool) -> Plan:
+def plan_for(architecture: Architecture, settings: TrainSettings, rows: int, pretrained: bool) -> Plan:
     # 0 up to 50,000 rows and 1 from a million: plenty of data needs less noise and fewer passes.
     plenty = min(1, max(0, math.log(rows / 50_000, 20)))
     derived: dict[str, Any]
-    if model == "encoder":
+    if architecture.model == "encoder":
         derived = {
             "epochs": 5 if rows < 2000 else 3 if rows < 20_000 else 2,
             "batch_size": 32 if rows < 20_000 else 64,

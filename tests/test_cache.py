@@ -65,25 +65,14 @@ def test_two_runs_at_once_and_a_full_disk(data, tmp_path):
     assert full.returncode == 1 and "disk is full" in full.stderr and "Traceback" not in full.stderr
     with ThreadPoolExecutor(2) as pool:
         both = list(pool.map(lambda name: in_a_process(*arguments, "--out", name, cwd=tmp_path), "ab"))
-    assert [done.returncode for done in both] == [0, 0] and (tmp_path / "a").read_bytes() == (
-        tmp_path / "b"
-    ).read_bytes()
+    assert [done.returncode for done in both] == [0, 0]
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert sum(done.stderr.count("train linear fold 1: building") for done in both) == 1
 
 
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(qiqc, data):
-    arguments = [
-        "run",
-        "--data",
-        str(data),
-        *SMOKE,
-        "--vectors",
-        "none",
-        "--epochs",
-        "30",
-        "--set",
-        "train.patience=30",
-    ]
+    slowly = "--epochs", "30", "--set", "train.patience=30"
+    arguments = ["run", "--data", str(data), *SMOKE, "--vectors", "none", *slowly]
     with subprocess.Popen([*QIQC, *arguments], stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "epoch 3/30" in line)
         process.kill()

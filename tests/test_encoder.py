@@ -36,22 +36,9 @@ def test_the_encoder_computes_berts_equations(checkpoint, tmp_path):
 
 
 def test_the_encoder_learns_blends_and_exports(qiqc, data):
-    options = (
-        *SMOKE,
-        *TINY,
-        "--model",
-        "encoder",
-        "--model",
-        "linear",
-        "--epochs",
-        12,
-        "--set",
-        "train.tune_vectors=true",
-        "--probabilities",
-        "p.csv",
-        "--json",
-    )
-    assert qiqc("run", "--data", data, *options).json["train"]["model_ap"]["encoder"] > 0.5  # chance is 0.15
+    models, training = ("--model", "encoder", "--model", "linear"), ("--epochs", 12, "--set", "train.tune_vectors=true")
+    result = qiqc("run", "--data", data, *SMOKE, *TINY, *models, *training, "--probabilities", "p.csv", "--json").json
+    assert result["train"]["model_ap"]["encoder"] > 0.5  # chance is 0.15
     qiqc("export")
     Path("tiny").rename("gone")
     found = load("model").predict_proba(pd.read_csv(data / "test.csv").question_text)[:, 1]
@@ -65,19 +52,8 @@ def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data
     monkeypatch.setattr(
         fit.Fit, "run", lambda self, *a: lessons.append((self.architecture.model, self.lesson.rows)) or run(self, *a)
     )
-    options = (
-        "--config",
-        "distilled",
-        *TINY,
-        "--unlabelled",
-        "more.csv",
-        "--epochs",
-        1,
-        "--set",
-        "rcnn.context=8",
-        "--json",
-    )
-    result = qiqc("run", "--data", data, *options).json
+    small = *TINY, "--epochs", 1, "--set", "rcnn.context=8"
+    result = qiqc("run", "--data", data, "--config", "distilled", *small, "--unlabelled", "more.csv", "--json").json
     table = pd.read_feather(Path(result["prepare"]["path"], "rows.arrow"))
     validated = set(
         table.text[table.id.isin(pd.read_parquet(Path(result["train"]["path"], "oof.parquet")).id)].str.lower()

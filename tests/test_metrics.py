@@ -97,7 +97,6 @@ def test_the_blend_is_a_logistic_regression_on_the_logits():
 @given(st.lists(st.integers(5, 40), min_size=2, max_size=4), st.integers(2, 5))
 def test_folds_are_stratified(sizes, folds):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    assigned = assign_folds(
-        np.arange(len(labels)), labels, list("abcd"[: len(sizes)]), folds, SplitSettings(folds=folds)
-    )
+    classes, settings = list("abcd"[: len(sizes)]), SplitSettings(folds=folds)
+    assigned = assign_folds(np.arange(len(labels)), labels, classes, folds, settings, str)
     assert all(np.ptp(np.bincount(assigned[labels == k], minlength=folds)) <= 1 for k in range(len(sizes)))

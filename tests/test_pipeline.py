@@ -162,18 +162,8 @@ def test_probabilities_are_calibrated_after_extra_train(qiqc, data, tmp_path):
 
 def test_one_seed_gives_one_result_in_any_process(data, tmp_path):
     for hash_seed in "12":
-        arguments = (
-            "run",
-            "--data",
-            data,
-            *SMOKE,
-            "--vectors",
-            "none",
-            "--work",
-            hash_seed,
-            "--probabilities",
-            f"{hash_seed}.csv",
-        )
+        outputs = "--work", hash_seed, "--probabilities", f"{hash_seed}.csv"
+        arguments = "run", "--data", data, *SMOKE, "--vectors", "none", *outputs
         assert in_a_process(*arguments, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": hash_seed}).returncode == 0
     assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "2.csv").read_bytes()
 
@@ -186,7 +176,7 @@ GOOD = "".join(f"t{i},{i % 2}\n" for i in range(20))
     [
         ("a,1\nb,1\n", [], "one class only, '1'"),
         (GOOD + "x,\n", [], "t.csv, line 22: no label"),
-        (GOOD + "x,2\ny,2\n", ["--folds", 3], "Class '2' has 2 distinct"),
+        (GOOD + "x,2\ny,2\n", ["--folds", 3], "t.csv, line 22, 23: class '2' has 2 distinct"),
         (GOOD, ["--label-column", "kind"], "no label column 'kind' among 'text', 'label'"),
         (GOOD, ["--test", "twice.csv"], "twice.csv, line 3: id 'a' is repeated"),
         (GOOD, ["--data", "."], "id 'z' is not in"),

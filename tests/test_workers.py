@@ -70,20 +70,9 @@ def cluster(tmp_path):
 
     def dask(name, *arguments):
         (tmp_path / name).mkdir()
-        command = [
-            sys.executable,
-            "-m",
-            "dask",
-            *arguments,
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-        ]
-        process = subprocess.Popen(
-            [*command, "--scheduler-file", tmp_path / "dask.json"], cwd=tmp_path / name, stderr=subprocess.DEVNULL
-        )
+        loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", tmp_path / "dask.json"]
+        process = subprocess.Popen(command, cwd=tmp_path / name, stderr=subprocess.DEVNULL)
         stack.callback(process.wait)
         stack.callback(process.kill)
         return process

@@ -47,6 +47,9 @@ def blend(prepared: Path, members: list[Entry], out: Path) -> dict[str, Any]:
                 **probability_columns(probabilities, dataset.classes),
             }
             write_table(out / f"{name}.parquet", [columns])
+    seconds = {member.key: member.manifest["seconds"] for member in members}
+    for member in members:
+        seconds |= member.summary["teaching_seconds"]  # by key, since students may share a teacher
     return {
         "models": models,
         "folds": folds,
@@ -56,7 +59,7 @@ def blend(prepared: Path, members: list[Entry], out: Path) -> dict[str, Any]:
         "model_ap": {model: mean_average_precision(labels, softmax(valid[model])) for model in models},
         "validation_rows": len(rows),
         "validation_digest": digest_of([dataset.about["validation_digest"], folds]),
-        "train_seconds": sum(member.manifest["seconds"] for member in members),
+        "train_seconds": sum(seconds.values()),
         "rows_per_second": {m.summary["model"]: m.summary["rows_per_second"] for m in members},
         "cut_short": sum(bool(member.summary["provisional"]) for member in members),
     }

@@ -9,7 +9,8 @@ import numpy as np
 
 from qiqc.architecture import Architecture
 from qiqc.cache import CHECKPOINT
-from qiqc.dataset import NO_LABEL, Dataset
+from qiqc.dataset import Dataset
+from qiqc.labels import NO_LABEL
 from qiqc.plan import Plan
 from qiqc.stages.embed import load_embedded
 
@@ -21,11 +22,12 @@ class Member:
     model: str
     fold: int
     seed: int
+    taught: bool = False
 
     @property
     def title(self) -> str:
-        title = f"train {self.model} fold {self.fold + 1}"
-        return f"{title} seed {self.seed}" if self.seed else title
+        seed, taught = f" seed {self.seed}" if self.seed else "", " (taught)" if self.taught else ""
+        return f"train {self.model} fold {self.fold + 1}{seed}{taught}"
 
 
 def train_linear(
@@ -39,7 +41,7 @@ def train_linear(
     rate = share * len(rows) / (time.monotonic() - started)
     np.savez(out / "weights.npz", allow_pickle=False, **arrays)
     for name, scored in ("valid", dataset.validation_rows(member.fold)), ("test", dataset.rows("test")):
-        np.save(out / f"{name}.npy", linear_logits(arrays, dataset.corpus.take(scored)))
+        np.save(out / f"{name}.npy", linear_logits([arrays], dataset.corpus.take(scored)))
     return _summary(member, rate, share)
 
 
