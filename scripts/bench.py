@@ -12,12 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import load
 
 HERE = Path(__file__).parent
+# Rows, their mean length in words, and classes.
+SHAPES = {"tickets.xlsx": (800, 12, 6), "reviews.parquet": (25_000, 230, 2), "catalogue.jsonl": (120_000, 8, 200)}
 
 
 class Bench:
@@ -165,6 +168,43 @@ class Bench:
         result = self.qiqc("run", "--data", self.full, "--model", "linear", forget=["member"])
         print(f"linear: {result['s']:.0f} s, {result['GB']:.2f} GB")
 
+    def shapes(self):
+        """Every command and the Python API, with default settings but for one epoch, on other kinds of table."""
+        for name, shape in SHAPES.items():
+            table, model = self.folder / name, self.folder / "model"
+            text = load.write_shape(table, *shape)[0]
+            jobs = {
+                "prepare": partial(self.qiqc, "prepare", "--train", table, "--test", table, forget=[""]),
+                "embed": partial(self.qiqc, "embed"),
+                "train": partial(self.qiqc, "train", "--epochs", 1),
+                "submit": partial(self.qiqc, "submit", "--probabilities", "probabilities.csv"),
+                "tune-threshold": partial(self.qiqc, "tune-threshold", "--set", "threshold.objective=macro-f1"),
+                "export": partial(self.qiqc, "export", "--out", model),
+                "predict": partial(self.timed, "-m", "qiqc", "predict", model, table, "--out", "out.csv"),
+                "explain": partial(self.timed, "-m", "qiqc", "explain", model, "--text", text),
+                "report": partial(self.qiqc, "report", "--out", "report.html", "--suspects", "suspects.csv"),
+                **{command: partial(self.qiqc, command) for command in ("compare", "status", "clean")},
+                "doctor": partial(self.qiqc, "doctor", "--train", table),
+            }
+            yardstick = self.stock("tf-idf", table)["s"]
+            print(f"{name}: TF-IDF of words under a linear SVM reads, fits and scores it in {yardstick:.1f} s")
+            for title, job in jobs.items():
+                result = job()
+                print(f"  {title}: {result['s']:.1f} s, {result['s'] / yardstick:.2f} of that, {result['GB']:.2f} GB")
+            print(f"  Python: {self.stock('python-api', table)['json']}")
+
+    def jobs(self):
+        """An ensemble's members in one process, against two."""
+        for rows in 2000, 16_000, 100_000:
+            folder = self.folder / f"rows-{rows}"
+            load.write_tables(folder, rows, rows // 4)
+            options = "run", "--data", folder, "--folds", 4, *(["--epochs", 1] if rows > 20_000 else [])
+            self.against(
+                f"--jobs 2 against 1, {rows:,} rows",
+                partial(self.qiqc, *options, "--jobs", 2, forget=[""]),
+                partial(self.qiqc, *options, "--jobs", 1, forget=[""]),
+            )
+
     def report(self):
         page = self.qiqc("report", "--out", self.folder / "report.html")
         print(f"report: {page['s']:.1f} s, {(self.folder / 'report.html').stat().st_size / 1e6:.2f} MB")
@@ -179,7 +219,7 @@ def show(title, ratios, ours, theirs):
     print(f"{title}: {median(ratios):.2f}x (qiqc {cost(ours)}; baseline {cost(theirs)})")
 
 
-PARTS = ["prepare", "embed", "networks", "rcnn", "dcnn", "small", "predict", "growth", "linear"]
+PARTS = ["prepare", "embed", "networks", "rcnn", "dcnn", "small", "predict", "growth", "linear", "shapes", "jobs"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

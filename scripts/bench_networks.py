@@ -11,6 +11,7 @@ from running import seconds
 
 from qiqc.cache import Cache
 from qiqc.dataset import Dataset
+from qiqc.members import Members
 from qiqc.nn import fit
 from qiqc.nn.network import initial_arrays
 from qiqc.nn.score import network_logits
@@ -34,9 +35,9 @@ def our_network(pipeline, preset, precision, train_rows, score_rows):
     """With the batch size and dropout that the preset gets at full size."""
     settings = Request(config=preset, flags={"train.precision": precision}).settings()
     model, dataset = settings.train.models[0], Dataset(pipeline.prepared.path)
-    architecture = pipeline.architecture(model).model_copy(update={"sizes": getattr(settings, model)})
+    architecture = Members(pipeline.cache, settings, pipeline.prepared, {model: pipeline.embedded}).architecture(model)
     corpus, vectors = load_embedded(dataset, pipeline.embedded.path)
-    plan = plan_for(model, settings.train, len(dataset.rows("train")), pretrained=True)
+    plan = plan_for(architecture, settings.train, len(dataset.rows("train")), pretrained=True)
     targets, scored = np.eye(2, dtype=np.float32)[dataset.labels], corpus.take(dataset.rows("test")[:score_rows])
     lesson = fit.Lesson(corpus, vectors, np.arange(train_rows), targets, scored, None, {})
     training, arrays, pool = (

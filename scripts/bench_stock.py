@@ -3,7 +3,9 @@
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from running import seconds
 
@@ -76,6 +78,38 @@ def one_text(folder):
     return {"ms": 1000 * times[len(times) // 2]}
 
 
+def read_any(path):
+    import pandas as pd
+
+    readers = {".xlsx": pd.read_excel, ".parquet": pd.read_parquet, ".jsonl": partial(pd.read_json, lines=True)}
+    return readers[path.suffix](path)
+
+
+def tf_idf(path):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    table = read_any(path)
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC(tol=0.05)).fit(table.text, table.label)
+    return {"rows": len(model.predict(table.text))}
+
+
+def python_api(path):
+    """With the model that was exported beside the table, and fitting on at most 5,000 of its rows."""
+    import qiqc
+
+    table, model = read_any(path), qiqc.load(path.with_name("model"))
+    texts = table.text.tolist()
+    times = {
+        "first text, s": seconds(lambda: model.predict(texts[:1])),
+        "one text, ms": 1000 * median(seconds(partial(model.predict, [text])) for text in texts[:200]),
+        "all, s": seconds(lambda: model.predict_proba(texts)),
+        "fit, s": seconds(lambda: qiqc.TextClassifier(epochs=1).fit(texts[:5000], table.label[:5000])),
+    }
+    return {name: round(value, 1) for name, value in times.items()}
+
+
 def fasttext(folder):
     try:
         import fasttext
@@ -101,4 +135,5 @@ def fasttext(folder):
 if __name__ == "__main__":
     job, path = sys.argv[1], Path(sys.argv[2])
     jobs = {"prepare": prepare, "embed": embed, "one-text": one_text, "fasttext": fasttext}
+    jobs |= {"tf-idf": tf_idf, "python-api": python_api}
     print(json.dumps(jobs[job](path) if job in jobs else sample(job, path)))

@@ -51,7 +51,7 @@ def main(python, table, *names):
         corpus, checkpoint.vectors, np.arange(ROWS), np.eye(2, dtype=np.float32)[np.arange(ROWS) % 2], corpus, None, {}
     )
     for precision in "float32", "bfloat16":
-        plan = plan_for("encoder", TrainSettings(precision=precision), 50_000, pretrained=True)
+        plan = plan_for(architecture, TrainSettings(precision=precision), 50_000, pretrained=True)
         training = fit.Fit(architecture, plan, lesson, 0, name)
         training.trainer.start_from({f"weights/{key}": array for key, array in arrays.items()})
         jobs = {

@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from qiqc.tables.write import write_table
+
 TRAIN_ROWS, TEST_ROWS, VECTOR_LINES = 1_306_122, 375_806, 2_196_017
 WORDS = 365_000
 MEMBER = "glove.840B.300d/glove.840B.300d.txt"
@@ -55,6 +57,20 @@ def write_tables(out, train_rows, test_rows):
     pd.read_csv(out / "test.csv", usecols=["qid"], dtype=str).assign(prediction=0).to_csv(
         out / "sample_submission.csv", index=False
     )
+
+
+def write_shape(path, rows, length, classes):
+    """A table unlike the competition's. Class sizes fall off as 1 / rank, and each class has a few words of its own."""
+    words, rng = np.array(spellings(WORDS), object), np.random.default_rng(3)
+    shares = 1 / np.arange(3, classes + 3)
+    labels = rng.choice(classes, rows, p=shares / shares.sum())
+    lengths = np.ceil(length * rng.lognormal(-0.18, 0.6, rows)).astype(int)
+    tokens = rng.zipf(1.25, lengths.sum()) % 100_000
+    telling = 2000 + 5 * np.repeat(labels, lengths) + rng.integers(5, size=len(tokens))
+    tokens = np.where(rng.random(len(tokens)) < 1.5 / length, telling, tokens)
+    texts = [" ".join(text) for text in np.split(words[tokens], lengths.cumsum()[:-1])]
+    write_table(path, [{"text": texts, "label": [f"class {k}" for k in labels]}])
+    return texts
 
 
 def write_vectors(out, lines):
