@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -274,4 +275,6 @@ def main(*arguments: str | os.PathLike[str]) -> None:
 def entry_point() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # labels and ids are in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    # `timeout` and `docker stop` send this. Unwinding, as after Ctrl-C, removes any half-written file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(status_of(None))

@@ -3,12 +3,14 @@
 import json
 import pickle
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import LINEAR, SMOKE, in_a_process, read_csv, topics, write_csv
+from conftest import LINEAR, QIQC, SMOKE, in_a_process, read_csv, topics, write_csv
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -142,3 +144,14 @@ def test_explanations_are_faithful(qiqc, data):
     assert top > 2 * abs(random)
     assert qiqc("explain", "model", "--text", text, "--json").json == model.explain(text)
     assert "\x1b" not in qiqc("explain", "model", "--text", "Why \x1b[2J so smug?").out
+
+
+def test_a_terminated_command_leaves_the_old_output_and_nothing_else(tmp_path):
+    out = tmp_path / "scored.csv"
+    out.write_text("old")
+    with subprocess.Popen([*QIQC, "predict", FORMAT_1, "--out", out], stdin=subprocess.PIPE) as process:
+        while process.poll() is None and len(list(tmp_path.iterdir())) == 1:
+            time.sleep(0.01)  # until it has begun the new file
+        process.terminate()
+        assert process.wait() == 143
+    assert list(tmp_path.iterdir()) == [out] and out.read_text() == "old"
