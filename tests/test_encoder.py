@@ -35,6 +35,14 @@ def test_the_encoder_computes_berts_equations(checkpoint, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_roberta_counts_positions_from_after_its_padding_id(tmp_path):
+    bert, config = load_checkpoint(str(tmp_path / "tiny")), tmp_path / "tiny/config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "roberta", "pad_token_id": 1}))
+    roberta = load_checkpoint(str(config.parent))
+    np.testing.assert_array_equal(roberta.arrays["encoder/positions"], bert.arrays["encoder/positions"][2:])
+    assert roberta.architecture(classes=2, max_len=64).max_len == 62
+
+
 def test_the_encoder_learns_blends_and_exports(qiqc, data):
     models, training = ("--model", "encoder", "--model", "linear"), ("--epochs", 12, "--set", "train.tune_vectors=true")
     result = qiqc("run", "--data", data, *SMOKE, *TINY, *models, *training, "--probabilities", "p.csv", "--json").json
