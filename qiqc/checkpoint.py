@@ -166,7 +166,7 @@ class PieceTokenizer:
         return list(dict.fromkeys(filter(str.isalnum, pieces)))
 
     def encode(self, texts: Sequence[str]) -> Corpus:
-        tokens: list[np.ndarray] = []
+        tokens = [np.zeros(0, np.int32)]
         lengths: list[int] = []
         for start in range(0, len(texts), 8192):
             ids = [encoding.ids or [0] for encoding in self.tokenizer.encode_batch(texts[start : start + 8192])]

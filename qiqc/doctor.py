@@ -14,7 +14,7 @@ from qiqc.errors import QiqcError
 from qiqc.request import Request
 from qiqc.stages.prepare import wanted_columns
 from qiqc.tables.read import read_blocks
-from qiqc.vectors.sources import find_sources
+from qiqc.vectors.sources import sources_for
 from qiqc.vectors.stream import first_words
 from qiqc.workers import default_jobs
 
@@ -69,7 +69,7 @@ def examine(options: dict[str, Any]) -> dict[str, Any]:
             for _ in read_blocks(tables[name], wanted_columns(name, tables, settings.data), settings.data.encoding):
                 pass
     with noting():
-        for source in find_sources(inputs.vectors, inputs.folder, settings.vectors):
+        for source in sources_for(inputs.vectors, inputs.folder, settings):
             vectors.append(str(source))
             if source.path:
                 first_words(source, 100)

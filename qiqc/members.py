@@ -10,12 +10,13 @@ from qiqc.architecture import Architecture
 from qiqc.cache import Cache, Entry, Recipe, code_digest
 from qiqc.config import Settings
 from qiqc.plan import plan_for
+from qiqc.splices import splice_count
 from qiqc.stages.teach import teach
 from qiqc.stages.train import Member, train_linear, train_network
 from qiqc.workers import Task, Workers, run_with_retries
 
 # The source files that shape each result.
-NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py nn/*.py dataset.py text.py decision.py"
+NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py splices.py nn/*.py dataset.py text.py decision.py"
 LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
 
 
@@ -25,6 +26,15 @@ class Members:
     settings: Settings
     prepared: Entry
     embeddings: dict[str, Entry]  # for each network, the teacher included
+
+    @property
+    def texts(self) -> int:
+        return int(sum(self.prepared.summary["rows"].values()))
+
+    @property
+    def splices(self) -> int:
+        """None of single characters: without their spaces, an encoder could not read them."""
+        return 0 if self.settings.text.level == "char" else splice_count(self.texts)
 
     def architecture(self, model: str) -> Architecture:
         embedded, prepared = self.embeddings[model].summary, self.prepared.summary
@@ -46,7 +56,8 @@ class Members:
             return partial(train_linear, member, c, order), {"linear.c": c, "order": order}
         architecture, rows = self.architecture(member.model), self.prepared.summary["rows"]
         pretrained = member.model == "encoder" or bool(self.embeddings[member.model].summary["sources"])
-        plan = plan_for(architecture, self.settings.train, rows["train"] + rows.get("extra_train", 0), pretrained)
+        texts = self.texts + self.splices if member.taught else rows["train"] + rows.get("extra_train", 0)
+        plan = plan_for(architecture, self.settings.train, texts, pretrained, member.taught)
         sizes = {} if member.model == "encoder" else self.settings.dotted(member.model)
         return partial(train_network, member, architecture, plan), plan.as_settings() | sizes
 
@@ -93,7 +104,8 @@ class Members:
         title, inputs = f"teach fold {member.fold + 1}", {"prepare": self.prepared.digest, "teacher": teacher.digest}
 
         def build(out: Path) -> dict[str, Any]:
-            task = partial(teach, member.fold, self.architecture(member.model), precision, part_of_the_time(0.5))
+            architecture = self.architecture(member.model)
+            task = partial(teach, member.fold, architecture, precision, self.splices, part_of_the_time(0.5))
             return run_with_retries(workers, title, task, self.folders(member) | {"teacher": teacher.path}, out)
 
         recipe = Recipe("teach", title, {"train.precision": precision}, inputs, code_digest(NETWORK_CODE))

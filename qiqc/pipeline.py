@@ -18,7 +18,7 @@ from qiqc.stages.embed import embed, embed_pieces
 from qiqc.stages.prepare import prepare
 from qiqc.stages.threshold import check_settings
 from qiqc.stages.train import Member
-from qiqc.vectors.sources import Source, find_sources, source_digest
+from qiqc.vectors.sources import Source, source_digest, sources_for
 from qiqc.workers import open_workers
 
 # The source files that shape each result.
@@ -44,7 +44,7 @@ class Pipeline:
 
     @cached_property
     def sources(self) -> list[Source]:
-        return find_sources(self.inputs.vectors, self.inputs.folder, self.settings.vectors)
+        return sources_for(self.inputs.vectors, self.inputs.folder, self.settings)
 
     @cached_property
     def prepared(self) -> Entry:
@@ -141,8 +141,7 @@ class Pipeline:
             return list(cached.values())
         deadline = None
         if budget := self.settings.train.time_budget:
-            rows = sum(self.prepared.summary["rows"].values())
-            deadline = self.started + 0.98 * budget - 3 - 1e-5 * rows  # leaves time to blend, tune and write
+            deadline = self.started + 0.98 * budget - 3 - 1e-5 * self.members.texts  # time to blend, tune and write
             if deadline < time.time():
                 log.warning("time budget: preparing the data used it up, so training is as short as it can be")
         with open_workers(self.jobs, self.cluster, sum(member.model != "linear" for member in missing)) as workers:

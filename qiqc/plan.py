@@ -32,7 +32,9 @@ def default_models(rows: int) -> tuple[str, ...]:
     return ("rcnn", "linear") if rows < BLEND_BELOW else ("rcnn",)
 
 
-def plan_for(architecture: Architecture, settings: TrainSettings, rows: int, pretrained: bool) -> Plan:
+def plan_for(
+    architecture: Architecture, settings: TrainSettings, rows: int, pretrained: bool, taught: bool = False
+) -> Plan:
     # 0 up to 50,000 rows and 1 from a million: plenty of data needs less noise and fewer passes.
     plenty = min(1, max(0, math.log(rows / 50_000, 20)))
     derived: dict[str, Any]
@@ -40,7 +42,7 @@ def plan_for(architecture: Architecture, settings: TrainSettings, rows: int, pre
         derived = {
             "epochs": 5 if rows < 2000 else 3 if rows < 20_000 else 2,
             "batch_size": 32 if rows < 20_000 else 64,
-            "learning_rate": 1e-4,
+            "learning_rate": 1e-4 if architecture.dim <= 512 else 3e-5,  # BERT's authors give 2e-5 to 5e-5 at 768
             "dropout": 0.1,
             "vector_dropout": 0.0,
             "word_dropout": 0.0,
@@ -56,5 +58,7 @@ def plan_for(architecture: Architecture, settings: TrainSettings, rows: int, pre
             "word_dropout": 0.0 if pretrained else round(0.2 - 0.15 * plenty, 2),
             "tune_vectors": not pretrained,
         }
+        if taught and pretrained:  # soft labels leave little to overfit, and noise hides what they say
+            derived |= {"dropout": 0.0, "vector_dropout": 0.05}
     chosen = settings.model_dump(include=set(Plan.__dataclass_fields__), exclude_none=True)
     return Plan(**derived | chosen)

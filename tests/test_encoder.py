@@ -7,7 +7,7 @@ import oracles
 import pandas as pd
 import pytest
 import tiny_checkpoint as tiny
-from conftest import SMOKE, read_csv, write_csv
+from conftest import SMOKE, write_csv
 
 from qiqc import load
 from qiqc.checkpoint import PieceTokenizer, load_checkpoint
@@ -54,11 +54,14 @@ def test_the_encoder_learns_blends_and_exports(qiqc, data):
 
 
 def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data, monkeypatch):
-    texts = [row["question_text"] for row in read_csv(data / "train.csv")]
+    # A word of its own in each row shows where a splice came from.
+    train = pd.read_csv(data / "train.csv")
+    train["question_text"] = texts = [f"row{i} {text}" for i, text in enumerate(train.question_text)]
+    train.to_csv(data / "train.csv", index=False)
     write_csv("more.csv", ["text"], [[text.upper()] for text in [*texts, "an unlabelled novelty"]])
     lessons, run = [], fit.Fit.run
     monkeypatch.setattr(
-        fit.Fit, "run", lambda self, *a: lessons.append((self.architecture.model, self.lesson.rows)) or run(self, *a)
+        fit.Fit, "run", lambda self, *a: lessons.append((self.architecture.model, self.lesson)) or run(self, *a)
     )
     small = *TINY, "--epochs", 1, "--set", "rcnn.context=8"
     result = qiqc("run", "--data", data, "--config", "distilled", *small, "--unlabelled", "more.csv", "--json").json
@@ -67,11 +70,24 @@ def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data
         table.text[table.id.isin(pd.read_parquet(Path(result["train"]["path"], "oof.parquet")).id)].str.lower()
     )
     assert [model for model, _ in lessons] == ["encoder", "rcnn"] and len(validated) > 50
-    for _, rows in lessons:
-        assert not validated & set(table.text[rows].str.lower())
-    assert "AN UNLABELLED NOVELTY" in set(table.text[lessons[1][1]])
+    for _, lesson in lessons:
+        real = table.text[lesson.rows[lesson.rows < len(table)]]
+        assert not validated & set(real.str.lower())
+    assert "AN UNLABELLED NOVELTY" in set(real)
+    spliced = lesson.corpus.take(lesson.rows[lesson.rows >= len(table)])
+    assert len(spliced) > len(real) and set(spliced.tokens) <= set(lesson.corpus.take(real.index).tokens)
     qiqc("export")
     assert [member.model for member in load("model").members] == ["rcnn"] and not Path("model/tokenizer.json").exists()
+
+
+def test_a_student_without_vectors_takes_its_teachers(qiqc, data):
+    def embedded(*options):
+        return qiqc("embed", "--train", data / "train.csv", "--config", "distilled", *TINY, *options, "--json").json[
+            "embed"
+        ]
+
+    assert embedded()["sources"] == ["hf:tiny"]
+    assert embedded("--vectors", "none")["sources"] == []
 
 
 def test_vectors_from_a_checkpoint_cover_every_word(qiqc, data):

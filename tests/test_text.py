@@ -23,6 +23,11 @@ def test_words(text, tokens):
     assert tokenise(text, TextSettings()) == tokens.split()
 
 
+def test_plain_texts_are_written_out_again_as_they_were():
+    texts = ["Why isn't Bob's cat 3.5 kg, or more?", "我爱 NLP"]
+    assert encode(texts, TextSettings()).texts() == texts
+
+
 def test_characters_and_lower_case():
     assert tokenise("Hé 👍🏽!", TextSettings(level="char", lowercase=True)) == ["h", "é", "👍🏽", "!"]
 

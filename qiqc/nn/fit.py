@@ -47,12 +47,14 @@ class Lesson:
     valid: Corpus
     valid_labels: np.ndarray
     pretrained: dict[str, np.ndarray]
+    taught: bool = False
 
 
 @dataclass
 class Fitted:
     """The best epoch so far."""
 
+    keep_last: bool  # a student comes ever nearer its teacher, so a dip in its validation loss is luck
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # with `vectors`, if they were tuned
     valid_logits: np.ndarray = field(default_factory=lambda: np.zeros(0))
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -61,6 +63,8 @@ class Fitted:
     @property
     def best_epoch(self) -> int:
         """By the validation loss after calibration. On a few thousand rows, AP is too noisy to choose by."""
+        if self.keep_last:
+            return len(self.history)
         return int(min(self.history, key=lambda epoch: epoch["valid_loss"])["epoch"])
 
 
@@ -71,7 +75,7 @@ class Fit:
         self.vectors = lesson.vectors.astype(self.trainer.vector_type, copy=plan.tune_vectors)
         self.squares = np.full(len(self.vectors), 1e-3, np.float32)  # AdaGrad's sum, one for each word
         self.lengths = np.minimum(lesson.corpus.lengths[lesson.rows], architecture.max_len)
-        self.fitted, self.step = Fitted(), 0
+        self.fitted, self.step = Fitted(keep_last=lesson.taught), 0
         # XLA compiles for each shape, so the counts of words and texts are rounded up to these.
         self.room_for_words = self.room_for_texts = 1
         if self.trainer.network.packed:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qiqc.checkpoint import PieceTokenizer, load_checkpoint
 from qiqc.config import VectorSettings
 from qiqc.dataset import Dataset, load_corpus, save_corpus
 from qiqc.errors import QiqcError
@@ -109,15 +110,24 @@ def matrix_for(
 def load_embedded(dataset: Dataset, folder: Path) -> tuple[Corpus, np.ndarray]:
     """The texts with their tokens as rows of the vectors, and the vectors."""
     vectors = np.load(folder / "vectors.npy")
-    if not (folder / "rows.npy").exists():  # an encoder has tokens of its own
+    if (folder / "tokenizer.json").exists():  # an encoder has tokens of its own
         return load_corpus(folder), vectors
-    return Corpus([], np.load(folder / "rows.npy")[dataset.corpus.tokens], dataset.corpus.offsets), vectors
+    return _as_rows(dataset.corpus, folder), vectors
+
+
+def as_embedded(texts: Corpus, folder: Path, max_len: int) -> Corpus:
+    """Like `load_embedded`, for other texts of the prepared words."""
+    if (tokenizer := folder / "tokenizer.json").exists():
+        return PieceTokenizer(tokenizer.read_text(encoding="utf-8"), max_len).encode(texts.texts())
+    return _as_rows(texts, folder)
+
+
+def _as_rows(texts: Corpus, folder: Path) -> Corpus:
+    return Corpus([], np.load(folder / "rows.npy")[texts.tokens], texts.offsets)
 
 
 def embed_pieces(prepared: Path, name: str, out: Path) -> dict[str, Any]:
     """For the encoder: the texts in its own word pieces, and its weights to start from."""
-    from qiqc.checkpoint import PieceTokenizer, load_checkpoint
-
     dataset, checkpoint = Dataset(prepared), load_checkpoint(name)
     # A text has about a quarter more pieces than words, and two special tokens.
     architecture = checkpoint.architecture(len(dataset.classes), dataset.about["max_len"] * 5 // 4 + 2)

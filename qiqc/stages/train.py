@@ -9,10 +9,10 @@ import numpy as np
 
 from qiqc.architecture import Architecture
 from qiqc.cache import CHECKPOINT
-from qiqc.dataset import Dataset
+from qiqc.dataset import Dataset, load_corpus
 from qiqc.labels import NO_LABEL
 from qiqc.plan import Plan
-from qiqc.stages.embed import load_embedded
+from qiqc.stages.embed import as_embedded, load_embedded
 
 TEACHERS_SHARE = 0.7  # of the target of a row that also has a label
 
@@ -61,10 +61,15 @@ def train_network(
 
     dataset = Dataset(prepared)
     corpus, vectors = load_embedded(dataset, embedded)
-    rows, targets = _targets(dataset, member.fold, taught)
+    rows, targets = _targets(dataset, member.fold)
+    if taught:
+        corpus = corpus.followed_by(as_embedded(load_corpus(taught), embedded, architecture.max_len))
+        rows, targets = _with_soft_labels(rows, targets, dataset.labels, taught)
     valid, test = dataset.validation_rows(member.fold), dataset.rows("test")
     pretrained = dict(np.load(embedded / "weights.npz")) if member.model == "encoder" else {}
-    lesson = Lesson(corpus, vectors, rows, targets, corpus.take(valid), dataset.labels[valid], pretrained)
+    lesson = Lesson(
+        corpus, vectors, rows, targets, corpus.take(valid), dataset.labels[valid], pretrained, member.taught
+    )
     seed = int(np.random.SeedSequence([member.seed, member.fold]).generate_state(1)[0])
     fitted = Fit(architecture, plan, lesson, seed, member.title).run(out / CHECKPOINT, deadline, len(test))
 
@@ -80,7 +85,7 @@ def _summary(member: Member, rate: float, share: float) -> dict[str, Any]:
     return vars(member) | {"rows_per_second": rate, "share": share, "provisional": share < 1}
 
 
-def _targets(dataset: Dataset, fold: int, taught: Path | None) -> tuple[np.ndarray, np.ndarray]:
+def _targets(dataset: Dataset, fold: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to learn from, and each row's weighted share of each class."""
     rows, classes = dataset.training_rows(fold), len(dataset.classes)
     # --extra-train may have another mix of classes than the model will meet. Weights take it half way
@@ -91,10 +96,17 @@ def _targets(dataset: Dataset, fold: int, taught: Path | None) -> tuple[np.ndarr
     weights = np.sqrt((natural / natural.sum()) / (mixed / mixed.sum()))
     targets = np.zeros((len(dataset.labels), classes), np.float32)
     targets[rows, dataset.labels[rows]] = weights[dataset.labels[rows]]
-    if taught is None:
-        return rows, targets
+    return rows, targets
+
+
+def _with_soft_labels(
+    rows: np.ndarray, targets: np.ndarray, labels: np.ndarray, taught: Path
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spliced texts follow the dataset's own."""
     soft = np.load(taught / "soft.npz")
-    taught_rows = soft["rows"]
-    share = np.where(dataset.labels[taught_rows] == NO_LABEL, 1, TEACHERS_SHARE)[:, None]
-    targets[taught_rows] = (1 - share) * targets[taught_rows] + share * soft["probabilities"]
-    return np.union1d(rows, taught_rows), targets
+    known = soft["rows"]
+    of_known, of_splices = np.split(soft["probabilities"], [len(known)])
+    share = np.where(labels[known] == NO_LABEL, 1, TEACHERS_SHARE)[:, None]
+    targets[known] = (1 - share) * targets[known] + share * of_known
+    spliced = len(targets) + np.arange(len(of_splices))
+    return np.concatenate([np.union1d(rows, known), spliced]), np.concatenate([targets, of_splices])

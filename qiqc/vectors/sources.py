@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.cache import digest_of
-from qiqc.config import VectorSettings
+from qiqc.config import Settings, VectorSettings
 from qiqc.errors import QiqcError
 from qiqc.files import archive_members
 
@@ -39,6 +39,14 @@ class Source:
 
 def names_a_file(choice: str) -> bool:
     return choice not in (*COMPETITION, "none") and not choice.startswith(CHECKPOINT_PREFIX)
+
+
+def sources_for(chosen: tuple[str, ...], data: Path | None, settings: Settings) -> list[Source]:
+    """A student with no other vectors takes them from its teacher's checkpoint, which is at hand already."""
+    found = find_sources(chosen, data, settings.vectors)
+    if found or chosen or settings.train.teacher != "encoder":
+        return found
+    return [Source(CHECKPOINT_PREFIX + settings.encoder.checkpoint, None)]
 
 
 def find_sources(chosen: tuple[str, ...], data: Path | None, settings: VectorSettings) -> list[Source]:
