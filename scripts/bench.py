@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 
@@ -25,12 +25,18 @@ SHAPES = {"tickets.xlsx": (800, 12, 6), "reviews.parquet": (25_000, 230, 2), "ca
 
 class Bench:
     def __init__(self, folder, rounds):
-        self.folder, self.rounds = folder, rounds
-        self.full, self.work = folder / "full", folder / "work"
-        if not (self.full / "made").exists():
-            load.write_tables(self.full, load.TRAIN_ROWS, load.TEST_ROWS)
-            load.write_vectors(self.full, load.VECTOR_LINES)
-            (self.full / "made").touch()
+        self.folder, self.rounds, self.work = folder, rounds, folder / "work"
+        folder.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def full(self):
+        """The load of the competition's size, written once."""
+        full = self.folder / "full"
+        if not (full / "made").exists():
+            load.write_tables(full, load.TRAIN_ROWS, load.TEST_ROWS)
+            load.write_vectors(full, load.VECTOR_LINES)
+            (full / "made").touch()
+        return full
 
     def timed(self, *arguments):
         """A whole Python process: its seconds, peak GB and last line of output as JSON."""
