@@ -68,9 +68,9 @@ class Rule:
         return chosen
 
 
-def probability_columns(probabilities: np.ndarray, classes: list[str]) -> dict[str, list[float]]:
+def probability_columns(probabilities: np.ndarray, classes: list[str]) -> dict[str, np.ndarray]:
     """`probability` is the positive class's. Of more than two classes, each has a column."""
-    rounded = probabilities.round(8)
+    rounded = np.asfortranarray(probabilities.round(8))  # each column in one piece
     if len(classes) == 2:
-        return {"probability": rounded[:, 1].tolist()}
-    return {f"probability_{name}": rounded[:, k].tolist() for k, name in enumerate(classes)}
+        return {"probability": rounded[:, 1]}
+    return {f"probability_{name}": rounded[:, k] for k, name in enumerate(classes)}

@@ -6,6 +6,7 @@ import json
 import lzma
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -17,7 +18,7 @@ from qiqc.errors import QiqcError
 from qiqc.labels import find_classes
 from qiqc.tables.columns import Wanted
 from qiqc.tables.read import read_table
-from qiqc.tables.write import write_table
+from qiqc.tables.write import write_delimited, write_table
 
 LABELLED = Wanted(("text", "label"), ("id",))
 HEADER = ["qid", "question_text", "target"]
@@ -211,3 +212,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(QiqcError):
         write_table(path, blocks())
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@given(
+    st.lists(st.tuples(st.text('ab ,\t"\r\né', max_size=4).map("x{}".format), st.floats(0, 1)), max_size=5),
+    st.sampled_from(",\t"),
+)
+def test_delimited_output_reads_back_with_the_csv_module(rows, separator):
+    blocks = [
+        {"a, b": [text for text, _ in part], "p": np.array([p for _, p in part])} for part in (rows[:2], rows[2:])
+    ]
+    write_delimited(file := io.StringIO(newline=""), blocks, separator)
+    header, *found = csv.reader(io.StringIO(file.getvalue(), newline=""), delimiter=separator)
+    assert header == ["a, b", "p"] and [(text, float(p)) for text, p in found] == rows

@@ -17,7 +17,7 @@ def write_suspects(run: Run, out: Path) -> dict[str, int]:
         "text": valid.column("text", picked),
         "label": [valid.classes[k] for k in valid.labels[picked]],
         "suggested": [valid.classes[k] for k in valid.predicted[picked]],
-        "label_probability": valid.own[picked].round(6).tolist(),
+        "label_probability": valid.own[picked].round(6),
     }
     write_table(out, [columns])
     rows = run.prepared.summary["rows"]

@@ -1,6 +1,5 @@
 """Write a table block by block, in the format that its name asks for. The user's text stays text."""
 
-import csv
 import itertools
 import json
 import re
@@ -8,10 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
 from qiqc.errors import QiqcError
 from qiqc.files import OPENERS, replacing
 
-Columns = dict[str, Sequence[Any]]
+Cells = Sequence[Any] | np.ndarray  # only numbers come as arrays
+Columns = dict[str, Cells]
+CSV_ROWS = 8192  # formatted at a time
 XLSX_ROWS = 1_048_576
 # A sign before one plain word, as in the label -1 or the id -x7Q, can compute nothing and is left alone.
 FORMULA = re.compile(r"(?![-+@][\w.-]*\Z)(?:\s*[=+\-@]|[\t\r])")
@@ -34,35 +39,48 @@ def write_table(path: Path, blocks: Iterable[Columns]) -> None:
                     write_delimited(file, blocks, "\t" if suffix == ".tsv" else ",")
 
 
-def _inert(cells: Sequence[Any]) -> Sequence[Any]:
+def _is_text(cells: Cells) -> bool:
+    return len(cells) > 0 and isinstance(cells[0], str)
+
+
+def _inert(cells: Cells) -> Cells:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    if cells and isinstance(cells[0], str) and any(map(FORMULA.match, cells)):
+    if _is_text(cells) and any(map(FORMULA.match, cells)):
         return ["'" + cell if FORMULA.match(cell) else cell for cell in cells]
     return cells
 
 
 def write_delimited(file: TextIO, blocks: Iterable[Columns], separator: str = ",") -> None:
+    """Through Arrow, which formats numbers several times as fast as the csv module."""
+
+    def write(block: Columns) -> None:
+        # Arrow quotes every text or none, and a plain submission should have none.
+        text = "".join("".join(cells) for cells in block.values() if _is_text(cells))
+        quoting = "needed" if any(mark in text for mark in f'"\r\n{separator}') else "none"
+        options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+        for batch in pa.table({name: _inert(cells) for name, cells in block.items()}).to_batches(CSV_ROWS):
+            csv.write_csv(batch, formatted := pa.BufferOutputStream(), options)
+            file.write(str(formatted.getvalue(), "utf-8"))
+
     for number, block in enumerate(blocks):
-        columns = list(map(_inert, block.values()))
-        # With "\n" as the line ending, the csv module would leave a lone "\r" unquoted.
-        returns = any("\r" in "".join(cells) for cells in columns if cells and isinstance(cells[0], str))
-        quoting: Any = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n", quoting=quoting)
         if number == 0:
-            writer.writerow(_inert(list(block)))
-        writer.writerows(zip(*columns, strict=True))
+            write({name: [name] for name in block})
+        write(block)
         file.flush()
+
+
+def _rows(block: Columns) -> Iterator[tuple[Any, ...]]:
+    return zip(*(cells.tolist() if isinstance(cells, np.ndarray) else cells for cells in block.values()), strict=True)
 
 
 def write_json_lines(file: TextIO, blocks: Iterable[Columns]) -> None:
     for block in blocks:
-        rows = (dict(zip(block, row, strict=True)) for row in zip(*block.values(), strict=True))
+        rows = (dict(zip(block, row, strict=True)) for row in _rows(block))
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         file.flush()
 
 
 def _parquet(path: Path, blocks: Iterator[Columns]) -> None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     first = pa.table(next(blocks))
@@ -86,7 +104,7 @@ def _xlsx(path: Path, blocks: Iterable[Columns]) -> None:
     sheet, rows = book.create_sheet(), 0
     for block in blocks:
         header = [] if rows else [list(block)]
-        for row in itertools.chain(header, zip(*block.values(), strict=True)):
+        for row in itertools.chain(header, _rows(block)):
             sheet.append([cell(value) for value in row])
             rows += 1
         if rows > XLSX_ROWS:
