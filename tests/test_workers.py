@@ -27,7 +27,12 @@ def assert_matches_a_serial_run(qiqc, data):
 def started(data, *options):
     arguments = [*QIQC, "run", "--data", str(data), *RECIPE, "--probabilities", "spread.csv", *options]
     return subprocess.Popen(
-        arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, start_new_session=True
+        arguments,
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job passes on SIG_IGN
     )
 
 

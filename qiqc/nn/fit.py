@@ -54,7 +54,7 @@ class Lesson:
 class Fitted:
     """The best epoch so far."""
 
-    keep_last: bool  # a student comes ever nearer its teacher, so a dip in its validation loss is luck
+    keep_last: bool  # a student comes ever nearer its teacher, so an earlier epoch that validates better was lucky
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # with `vectors`, if they were tuned
     valid_logits: np.ndarray = field(default_factory=lambda: np.zeros(0))
     history: list[dict[str, Any]] = field(default_factory=list)

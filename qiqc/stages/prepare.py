@@ -57,9 +57,8 @@ def prepare(paths: dict[str, Path], settings: Settings, out: Path) -> dict[str, 
         count = fold_count(settings.split, int((labels != NO_LABEL).sum()))
         where = partial(_where, paths["train"], tables["train"])
         assigned = assign_folds(groups[train], labels[train], classes.names, count, settings.split, where)
-        folds = np.append(assigned, np.int8(NO_FOLD))[
-            groups.clip(max=len(assigned))
-        ]  # later groups are of other tables
+        # The groups after the training table's are of other tables.
+        folds = np.append(assigned, np.int8(NO_FOLD))[groups.clip(max=len(assigned))]
 
     about = {
         "classes": classes.names,
