@@ -80,11 +80,14 @@ class Processes:
 
 
 def _start_worker(parent: int, level: int) -> None:
+    from tqdm import tqdm
+
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a killed process would be said to leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
     threading.Thread(target=leave_with_parent, daemon=True).start()
     if level <= logging.INFO:

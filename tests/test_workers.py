@@ -45,7 +45,8 @@ def trainers_of(process):
 def test_a_dead_process_costs_only_its_member(qiqc, data):
     with started(data, "--jobs", "2") as process:
         trainers_of(process)[0].kill()
-        assert "its process died" in process.stderr.read() and process.wait() == 0
+        log = process.stderr.read()
+        assert "its process died" in log and "leaked" not in log and process.wait() == 0, log
     assert_matches_a_serial_run(qiqc, data)
 
 
