@@ -20,7 +20,6 @@ RESERVED = ["<pad>", "<unk>"]  # no text yields these, since "<" is a token of i
 UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 SKIN_TONES = "\U0001f3fb-\U0001f3ff"
 FLAG_HALVES = "\U0001f1e6-\U0001f1ff"
-NEEDLESS_SPACE = re.compile(rf" (?=n't\b|'\w|[.,;:?!](?: |$))|(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,8 @@ class Corpus:
     def texts(self) -> list[str]:
         """Written out again, spaced as people mostly do."""
         spelt = np.split(np.array(self.words, object)[self.tokens], self.offsets[1:])[:-1]
-        return [NEEDLESS_SPACE.sub("", " ".join(words)) for words in spelt]
+        needless = re.compile(rf" (?=n't\b|'\w|[.,;:?!](?: |$))|(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
+        return [needless.sub("", " ".join(words)) for words in spelt]
 
     def renumbered(self) -> tuple[np.ndarray, "Corpus"]:
         """The ids that occur, and the texts with those numbered from 0. Like `np.unique`, but with no sort."""
