@@ -64,7 +64,7 @@ $(KAGGLE_VENV)/.installed: scripts/kaggle-floors.txt
 	touch $@
 
 test-kaggle: $(READY) $(KAGGLE_VENV)/.installed
-	KERNEL_PYTHON="$(abspath $(KAGGLE_VENV))/bin/python" $(BIN)/pytest -q tests/test_kernel.py
+	KERNEL_PYTHON="$(abspath $(KAGGLE_VENV))/bin/python" $(BIN)/pytest -q tests/commands/test_kernel.py
 
 pin: $(READY)
 	{ echo '# The versions that `make` installs. `make pin` writes this from $(VENV).'; \

@@ -1,3 +1,3 @@
-from qiqc.cli import entry_point
+from qiqc.cli.app import entry_point
 
 entry_point()

@@ -11,16 +11,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from qiqc import model_folder
-from qiqc.cache import Cache
-from qiqc.errors import QiqcError
-from qiqc.export import exported_model
-from qiqc.labels import canonical
-from qiqc.model import as_texts
-from qiqc.pipeline import Pipeline
-from qiqc.request import Request
-from qiqc.runs import Run
-from qiqc.tables.write import write_table
+from qiqc.commands.request import Request
+from qiqc.core.cache import Cache
+from qiqc.core.errors import QiqcError
+from qiqc.data.tables.write import write_table
+from qiqc.inference import folder as model_folder
+from qiqc.inference.model import as_texts
+from qiqc.pipeline.export import exported_model
+from qiqc.pipeline.pipeline import Pipeline
+from qiqc.pipeline.runs import Run
+from qiqc.tasks.labels import canonical
 
 PathLike = str | os.PathLike[str]
 

@@ -15,9 +15,9 @@ from running import qiqc_json, seconds
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
 from split import read
 
-from qiqc.cache import Cache
-from qiqc.export import model_of
-from qiqc.runs import named_run
+from qiqc.core.cache import Cache
+from qiqc.pipeline.export import model_of
+from qiqc.pipeline.runs import named_run
 
 
 def measure(folder, options, seed):

@@ -9,15 +9,15 @@ import numpy as np
 from bench_stock import SAMPLE_ROWS, stock_network
 from running import seconds
 
-from qiqc.cache import Cache
-from qiqc.dataset import Dataset
-from qiqc.members import Members
-from qiqc.nn import fit
-from qiqc.nn.network import initial_arrays
-from qiqc.nn.score import network_logits
-from qiqc.pipeline import Pipeline
-from qiqc.plan import plan_for
-from qiqc.request import Request
+from qiqc.commands.request import Request
+from qiqc.core.cache import Cache
+from qiqc.models.nn import fit
+from qiqc.models.nn.network import initial_arrays
+from qiqc.models.nn.score import network_logits
+from qiqc.models.plan import plan_for
+from qiqc.pipeline.members import Members
+from qiqc.pipeline.pipeline import Pipeline
+from qiqc.stages.artifacts.prepared import Dataset
 from qiqc.stages.embed import load_embedded
 
 # A preset, its precision, the rows to train on and to score, and its baselines.

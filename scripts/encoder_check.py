@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from running import seconds
 
-from qiqc.checkpoint import PieceTokenizer, load_checkpoint
-from qiqc.config import TrainSettings
-from qiqc.nn import fit
-from qiqc.nn.network import initial_arrays
-from qiqc.nn.score import network_logits
-from qiqc.plan import plan_for
+from qiqc.core.config import TrainSettings
+from qiqc.models.checkpoint import PieceTokenizer, load_checkpoint
+from qiqc.models.nn import fit
+from qiqc.models.nn.network import initial_arrays
+from qiqc.models.nn.score import network_logits
+from qiqc.models.plan import plan_for
 
 MAX_LEN, ROWS, ROUNDS = 82, 1536, 2
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["qiqc"]):
-    from qiqc.errors import QiqcError
-    from qiqc.tables.columns import Wanted
-    from qiqc.tables.read import read_table
-    from qiqc.vectors.sources import Source
-    from qiqc.vectors.stream import read_vectors
+    from qiqc.core.errors import QiqcError
+    from qiqc.data.tables.columns import Wanted
+    from qiqc.data.tables.read import read_table
+    from qiqc.data.vectors.sources import Source
+    from qiqc.data.vectors.stream import read_vectors
 
 # A file's name and how it starts, so that the noise gets past the first checks.
 TARGETS = [

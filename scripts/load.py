@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qiqc.tables.write import write_table
+from qiqc.data.tables.write import write_table
 
 TRAIN_ROWS, TEST_ROWS, VECTOR_LINES = 1_306_122, 375_806, 2_196_017
 WORDS = 365_000

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 from split import read
 
 import qiqc
-from qiqc.explain import explain, log_odds, without
+from qiqc.inference.explain import explain, log_odds, without
 
 
 def new_text(folder, held, work):

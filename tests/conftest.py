@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
-from qiqc.cli import status_of
-from qiqc.demo import write_demo
+from qiqc.cli.app import status_of
+from qiqc.commands.demo import write_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

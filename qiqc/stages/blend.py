@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.cache import Entry, digest_of
-from qiqc.dataset import Dataset
-from qiqc.decision import fit_blend, probability_columns
-from qiqc.metrics import mean_average_precision, softmax
-from qiqc.tables.write import write_table
+from qiqc.core.cache import Entry, digest_of
+from qiqc.data.tables.write import write_table
+from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.tasks.decision import fit_blend, probability_columns
+from qiqc.tasks.metrics import mean_average_precision, softmax
 
 
 def blend(prepared: Path, members: list[Entry], out: Path) -> dict[str, Any]:

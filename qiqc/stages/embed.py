@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.checkpoint import PieceTokenizer, load_checkpoint
-from qiqc.config import VectorSettings
-from qiqc.dataset import Dataset, load_corpus, save_corpus
-from qiqc.errors import QiqcError
-from qiqc.text import RESERVED, Corpus
-from qiqc.vectors.flags import FLAGS, flags_of
-from qiqc.vectors.lookup import MISSING, Lookup, wanted_by
-from qiqc.vectors.sources import Source
-from qiqc.vectors.stream import Vectors, read_vectors, rescaled
+from qiqc.core.config import VectorSettings
+from qiqc.core.errors import QiqcError
+from qiqc.data.text import RESERVED, Corpus
+from qiqc.data.vectors.flags import FLAGS, flags_of
+from qiqc.data.vectors.lookup import MISSING, Lookup, wanted_by
+from qiqc.data.vectors.sources import Source
+from qiqc.data.vectors.stream import Vectors, read_vectors, rescaled
+from qiqc.models.checkpoint import PieceTokenizer, load_checkpoint
+from qiqc.stages.artifacts.prepared import Dataset, load_corpus, save_corpus
 
 SPREAD = 0.375  # the root mean square of a vector's numbers, as in GloVe
 OWN_WEIGHT = 0.4  # the length of a vector trained on the texts, against a pretrained one
@@ -37,7 +37,7 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
     matrix, found, skipped = matrix_for(corpus.words, sources, settings)
     dim = matrix.shape[1] - FLAGS
     if settings.own_dim:
-        from qiqc.vectors.own import own_vectors
+        from qiqc.data.vectors.own import own_vectors
 
         own = rescaled(own_vectors(corpus, settings.own_dim), OWN_WEIGHT * SPREAD * dim**0.5)
         own[: len(RESERVED)] = 0
@@ -61,7 +61,7 @@ def embed(prepared: Path, sources: list[Source], settings: VectorSettings, out: 
 def _read(source: Source, words: Sequence[str]) -> Vectors:
     if source.path:
         return read_vectors(source, wanted_by(words))
-    from qiqc.vectors.derived import derive_vectors
+    from qiqc.models.derived import derive_vectors
 
     return derive_vectors(source, words)
 

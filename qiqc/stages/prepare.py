@@ -13,16 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from qiqc.config import DataSettings, Settings
-from qiqc.dataset import save_corpus
-from qiqc.errors import QiqcError
-from qiqc.folds import NO_FOLD, assign_folds, fold_count, given_split
-from qiqc.inputs import TABLES
-from qiqc.labels import NO_LABEL, Classes, find_classes
-from qiqc.tables.columns import Wanted
-from qiqc.tables.read import read_table
-from qiqc.tables.rows import Block
-from qiqc.text import RESERVED, UNKNOWN, encode, offsets_of
+from qiqc.core.config import DataSettings, Settings
+from qiqc.core.errors import QiqcError
+from qiqc.data.folds import NO_FOLD, assign_folds, fold_count, given_split
+from qiqc.data.inputs import TABLES
+from qiqc.data.tables.columns import Wanted
+from qiqc.data.tables.read import read_table
+from qiqc.data.tables.rows import Block
+from qiqc.data.text import RESERVED, UNKNOWN, encode, offsets_of
+from qiqc.stages.artifacts.prepared import save_corpus
+from qiqc.tasks.labels import NO_LABEL, Classes, find_classes
 
 LABELLED = ("train", "valid", "extra_train")
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.dataset import Dataset
-from qiqc.decision import probability_columns
+from qiqc.data.tables.write import write_table
+from qiqc.stages.artifacts.prepared import Dataset
 from qiqc.stages.threshold import load_rule
-from qiqc.tables.write import write_table
+from qiqc.tasks.decision import probability_columns
 
 
 def submit(prepared: Path, trained: Path, decided: Path, table: str, path: Path) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.architecture import Architecture
-from qiqc.dataset import Dataset, save_corpus
-from qiqc.metrics import softmax
-from qiqc.progress import bar
-from qiqc.splices import splice
+from qiqc.core.progress import bar
+from qiqc.data.splices import splice
+from qiqc.models.architecture import Architecture
+from qiqc.stages.artifacts.prepared import Dataset, save_corpus
 from qiqc.stages.embed import as_embedded, load_embedded
+from qiqc.tasks.metrics import softmax
 
 CHUNK_ROWS = 4096
 TEMPERATURE = 2  # softens the labels (Hinton, Vinyals and Dean, 2015). The blend recalibrates the student.
@@ -31,7 +31,7 @@ def teach(
     out: Path,
 ) -> dict[str, Any]:
     """The teacher is of the same fold, so neither it nor its labels have met the student's validation rows."""
-    from qiqc.nn.score import network_logits
+    from qiqc.models.nn.score import network_logits
 
     dataset = Dataset(prepared)
     corpus, vectors = load_embedded(dataset, embedded)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from qiqc import metrics
-from qiqc.config import ThresholdSettings
-from qiqc.decision import Rule
-from qiqc.errors import QiqcError
+from qiqc.core.config import ThresholdSettings
+from qiqc.core.errors import QiqcError
+from qiqc.tasks import metrics
+from qiqc.tasks.decision import Rule
 
 RARE = 0.2  # below this share of positives, the positive class's F1 is the score that people mean
 WORTHWHILE = 0.002  # of macro F1, for leaving the likeliest class

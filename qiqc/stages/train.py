@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.architecture import Architecture
-from qiqc.cache import CHECKPOINT
-from qiqc.dataset import Dataset, load_corpus
-from qiqc.labels import NO_LABEL
-from qiqc.plan import Plan
+from qiqc.core.cache import CHECKPOINT
+from qiqc.models.architecture import Architecture
+from qiqc.models.plan import Plan
+from qiqc.stages.artifacts.prepared import Dataset, load_corpus
 from qiqc.stages.embed import as_embedded, load_embedded
+from qiqc.tasks.labels import NO_LABEL
 
 TEACHERS_SHARE = 0.7  # of the target of a row that also has a label
 
@@ -33,7 +33,7 @@ class Member:
 def train_linear(
     member: Member, c: float, order: int, deadline: float | None, *, prepared: Path, out: Path
 ) -> dict[str, Any]:
-    from qiqc.linear import fit_linear, linear_logits
+    from qiqc.models.linear import fit_linear, linear_logits
 
     dataset, started = Dataset(prepared), time.monotonic()
     rows = dataset.training_rows(member.fold)
@@ -56,8 +56,8 @@ def train_network(
     out: Path,
     taught: Path | None = None,
 ) -> dict[str, Any]:
-    from qiqc.nn.fit import Fit, Lesson
-    from qiqc.nn.score import network_logits
+    from qiqc.models.nn.fit import Fit, Lesson
+    from qiqc.models.nn.score import network_logits
 
     dataset = Dataset(prepared)
     corpus, vectors = load_embedded(dataset, embedded)

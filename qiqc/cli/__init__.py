@@ -1,0 +1,1 @@
+"""Parse options, print results and exit."""

@@ -1,0 +1,1 @@
+"""Tables, text, folds and word vectors."""

@@ -1,0 +1,1 @@
+"""A trained model in use, and its exported folder. Nothing here trains."""

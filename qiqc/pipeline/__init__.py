@@ -1,0 +1,1 @@
+"""What to build, when and where, and the trained runs that result."""

@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+import tiny_checkpoint as tiny
+from conftest import SMOKE, write_csv
+
+from qiqc import load
+from qiqc.models.checkpoint import PieceTokenizer, load_checkpoint
+from qiqc.models.nn import fit
+from qiqc.models.nn.score import network_logits
+
+TINY = ("--set", "encoder.checkpoint=tiny")
+
+
+@pytest.fixture(autouse=True)
+def checkpoint(tmp_path):
+    return tiny.write_checkpoint(tmp_path / "tiny")
+
+
+def test_the_encoder_computes_berts_equations(checkpoint, tmp_path):
+    tensors, pieces = checkpoint
+    split = {"Why are we so smug?": "why are w ##e so smug ?", "": "", "how": "how", "do " * 70: "do " * 62}
+    texts, ids = list(split), [list(map(pieces.index, f"[CLS] {each} [SEP]".split())) for each in split.values()]
+    ours = load_checkpoint(str(tmp_path / "tiny"))
+    weights = ours.arrays | {"output/kernel": np.eye(tiny.DIM), "output/bias": np.zeros(tiny.DIM)}
+    found = network_logits(
+        ours.architecture(tiny.DIM, 64), weights, ours.vectors, PieceTokenizer(ours.tokenizer, 64).encode(texts)
+    )
+    expected = [oracles.bert(each, tensors, tiny.LAYERS, tiny.HEADS) for each in ids]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_roberta_counts_positions_from_after_its_padding_id(tmp_path):
+    bert, config = load_checkpoint(str(tmp_path / "tiny")), tmp_path / "tiny/config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "roberta", "pad_token_id": 1}))
+    roberta = load_checkpoint(str(config.parent))
+    np.testing.assert_array_equal(roberta.arrays["encoder/positions"], bert.arrays["encoder/positions"][2:])
+    assert roberta.architecture(classes=2, max_len=64).max_len == 62
+
+
+def test_the_encoder_learns_blends_and_exports(qiqc, data):
+    models, training = ("--model", "encoder", "--model", "linear"), ("--epochs", 12, "--set", "train.tune_vectors=true")
+    result = qiqc("run", "--data", data, *SMOKE, *TINY, *models, *training, "--probabilities", "p.csv", "--json").json
+    assert result["train"]["model_ap"]["encoder"] > 0.5  # chance is 0.15
+    qiqc("export")
+    Path("tiny").rename("gone")
+    found = load("model").predict_proba(pd.read_csv(data / "test.csv").question_text)[:, 1]
+    np.testing.assert_allclose(found, pd.read_csv("p.csv").probability, atol=1e-5)
+
+
+def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data, monkeypatch):
+    # A word of its own in each row shows where a splice came from.
+    train = pd.read_csv(data / "train.csv")
+    train["question_text"] = texts = [f"row{i} {text}" for i, text in enumerate(train.question_text)]
+    train.to_csv(data / "train.csv", index=False)
+    write_csv("more.csv", ["text"], [[text.upper()] for text in [*texts, "an unlabelled novelty"]])
+    lessons, run = [], fit.Fit.run
+    monkeypatch.setattr(
+        fit.Fit, "run", lambda self, *a: lessons.append((self.architecture.model, self.lesson)) or run(self, *a)
+    )
+    small = *TINY, "--epochs", 1, "--set", "rcnn.context=8"
+    result = qiqc("run", "--data", data, "--config", "distilled", *small, "--unlabelled", "more.csv", "--json").json
+    table = pd.read_feather(Path(result["prepare"]["path"], "rows.arrow"))
+    validated = set(
+        table.text[table.id.isin(pd.read_parquet(Path(result["train"]["path"], "oof.parquet")).id)].str.lower()
+    )
+    assert [model for model, _ in lessons] == ["encoder", "rcnn"] and len(validated) > 50
+    for _, lesson in lessons:
+        real = table.text[lesson.rows[lesson.rows < len(table)]]
+        assert not validated & set(real.str.lower())
+    assert "AN UNLABELLED NOVELTY" in set(real)
+    spliced = lesson.corpus.take(lesson.rows[lesson.rows >= len(table)])
+    assert len(spliced) > len(real) and set(spliced.tokens) <= set(lesson.corpus.take(real.index).tokens)
+    qiqc("export")
+    assert [member.model for member in load("model").members] == ["rcnn"] and not Path("model/tokenizer.json").exists()
+
+
+def test_a_student_without_vectors_takes_its_teachers(qiqc, data):
+    def embedded(*options):
+        return qiqc("embed", "--train", data / "train.csv", "--config", "distilled", *TINY, *options, "--json").json[
+            "embed"
+        ]
+
+    assert embedded()["sources"] == ["hf:tiny"]
+    assert embedded("--vectors", "none")["sources"] == []
+
+
+def test_vectors_from_a_checkpoint_cover_every_word(qiqc, data):
+    result = qiqc("run", "--data", data, *SMOKE, "--vectors", "hf:tiny", "--json").json["embed"]
+    assert (result["word_coverage"], result["dim"]) == (1, tiny.DIM)
+    qiqc("export")
+    assert "q" in load("model").vocabulary.words  # a word of the checkpoint's that no table has
+
+
+def test_bad_checkpoints_get_a_clear_message(qiqc, data, monkeypatch):
+    def offline(*_):
+        raise ConnectionError("no route")
+
+    def error(name):
+        return qiqc("train", "--data", data, "--model", "encoder", "--set", f"encoder.checkpoint={name}", status=2).err
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    assert "could not be downloaded from Hugging Face (no route)" in error("nobody/nothing")
+    Path("tiny/model.safetensors").write_text("cut short")
+    assert "damaged" in error("tiny")
+    Path("tiny/config.json").write_text(json.dumps({"model_type": "gpt2"}))
+    assert "unsupported architecture 'gpt2'" in error("tiny")

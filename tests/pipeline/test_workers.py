@@ -1,0 +1,105 @@
+"""Members in other processes, on this machine's loopback alone."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from conftest import QIQC, SMOKE
+
+from qiqc.core import machine
+from qiqc.pipeline.workers import Processes, default_jobs
+
+RECIPE = [*SMOKE, "--folds", "3", "--epochs", "25", "--set", "train.patience=25"]
+
+
+def assert_matches_a_serial_run(qiqc, data):
+    qiqc("run", "--data", data, *RECIPE, "--work", "serial", "--probabilities", "serial.csv")
+    np.testing.assert_allclose(*(pd.read_csv(name).probability for name in ("spread.csv", "serial.csv")), atol=1e-4)
+
+
+def started(data, *options):
+    arguments = [*QIQC, "run", "--data", str(data), *RECIPE, "--probabilities", "spread.csv", *options]
+    return subprocess.Popen(
+        arguments,
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job passes on SIG_IGN
+    )
+
+
+def trainers_of(process):
+    """Its worker processes, once one is training."""
+    next(line for line in process.stderr if "epoch 2/" in line)
+    return [child for child in psutil.Process(process.pid).children() if "popen_loky" in " ".join(child.cmdline())]
+
+
+def test_a_dead_process_costs_only_its_member(qiqc, data):
+    with started(data, "--jobs", "2") as process:
+        trainers_of(process)[0].kill()
+        log = process.stderr.read()
+        assert "its process died" in log and "leaked" not in log and process.wait() == 0, log
+    assert_matches_a_serial_run(qiqc, data)
+
+
+def test_ctrl_c_leaves_no_process_behind(qiqc, data):
+    with started(data, "--jobs", "2", "--epochs", "5000") as process:
+        assert len(trainers_of(process)) == 2
+        children = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.stderr.read() and process.wait() == 130
+    assert [
+        child for child in psutil.wait_procs(children, timeout=5)[1] if child.status() != psutil.STATUS_ZOMBIE
+    ] == []
+
+
+def test_each_gpu_gets_a_process(monkeypatch):
+    monkeypatch.setattr(machine, "gpus", lambda: ["GPU-a", "GPU-b"])
+    assert [Processes(default_jobs()).environment(slot)["CUDA_VISIBLE_DEVICES"] for slot in (0, 1)] == [
+        "GPU-a",
+        "GPU-b",
+    ]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two workers, each in a folder of its own."""
+    import distributed
+
+    def dask(name, *arguments):
+        (tmp_path / name).mkdir()
+        loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", tmp_path / "dask.json"]
+        process = subprocess.Popen(command, cwd=tmp_path / name, stderr=subprocess.DEVNULL)
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        return process
+
+    with contextlib.ExitStack() as stack:
+        dask("scheduler", "scheduler", "--port", "0")
+        workers = [
+            dask(name, "worker", "--no-nanny", "--nthreads", "1", "--local-directory", ".") for name in ("one", "two")
+        ]
+        with distributed.Client(scheduler_file=tmp_path / "dask.json", timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
+        yield address, workers
+
+
+def test_a_cluster_survives_the_death_of_a_worker(qiqc, data, cluster, tmp_path):
+    address, workers = cluster
+    with started(data, "--cluster", address) as process:
+        while process.poll() is None and not list((tmp_path / "one").rglob("out")):
+            time.sleep(0.05)  # until the first worker is in the middle of a member
+        workers[0].kill()
+        log = process.stderr.read()
+        assert process.wait() == 0 and "2 member(s) at a time" in log, log
+    assert_matches_a_serial_run(qiqc, data)
