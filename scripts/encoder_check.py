@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from running import seconds
 
-from qiqc.core.config import TrainSettings
+from qiqc.core.settings import TrainSettings
 from qiqc.models.checkpoint import PieceTokenizer, load_checkpoint
 from qiqc.models.nn import fit
 from qiqc.models.nn.network import initial_arrays

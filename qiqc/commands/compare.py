@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qiqc.core.cache import shown
-from qiqc.core.config import flatten
+from qiqc.core.settings import flatten
 from qiqc.pipeline.runs import Run
 from qiqc.tasks.metrics import interval, resampled_average_precision
 

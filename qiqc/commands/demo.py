@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.data.text import RESERVED, encode
 from qiqc.data.vectors.sources import COMPETITION
 

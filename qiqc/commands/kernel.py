@@ -8,7 +8,7 @@ from typing import Any
 
 from qiqc import __version__
 from qiqc.commands.request import Request
-from qiqc.core.config import PACKAGE, Settings, flatten
+from qiqc.core.settings import PACKAGE, Settings, flatten
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import replacing
 from qiqc.data.inputs import SLUG

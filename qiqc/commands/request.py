@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.core.cache import read_sealed, write_sealed
-from qiqc.core.config import TARGETS, Settings, build_settings, parse_assignment, presets, read_config
+from qiqc.core.settings import TARGETS, Settings, build_settings, parse_assignment, presets, read_config
 from qiqc.core.errors import QiqcError
 from qiqc.data.inputs import TABLES, Inputs
 from qiqc.data.vectors.sources import names_a_file

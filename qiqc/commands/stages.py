@@ -8,7 +8,7 @@ from typing import Any
 from qiqc.commands.demo import write_demo
 from qiqc.commands.request import LAST, Request, last_request, remember
 from qiqc.core.cache import Cache, Entry, Recipe, code_digest, size_of
-from qiqc.core.config import TARGETS
+from qiqc.core.settings import TARGETS
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import check_writable, refuse_overwrite
 from qiqc.core.progress import log

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qiqc.core.config import SplitSettings
+from qiqc.core.settings import SplitSettings
 from qiqc.core.errors import QiqcError
 from qiqc.tasks.labels import NO_LABEL
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 
 PAD, UNKNOWN = 0, 1
 RESERVED = ["<pad>", "<unk>"]  # no text yields these, since "<" is a token of its own

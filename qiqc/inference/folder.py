@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from qiqc.core.cache import read_sealed, write_sealed
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.core.errors import QiqcError
 from qiqc.inference.model import Member, Model, Pieces, Vocabulary
 from qiqc.models.architecture import Architecture

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.core.errors import QiqcError
 from qiqc.data.text import UNKNOWN, Corpus, encode
 from qiqc.data.vectors.flags import FLAGS, flags_of

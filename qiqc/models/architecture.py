@@ -1,6 +1,26 @@
 """What a network is, apart from its weights. Free of TensorFlow, so that any stage can hold one."""
 
-from qiqc.core.config import Count, DcnnSettings, RcnnSettings, Section
+from typing import Annotated, Literal
+
+from pydantic import Field, SerializeAsAny
+
+from qiqc.core.records import Record
+from qiqc.core.settings import Count, Section, Size, Sizes
+
+
+class RcnnSizes(Section):
+    cell: Literal["lstm", "gru", "plain"] = "lstm"
+    context: Size = 100
+    latent: Size = 200
+    own_word: bool = True
+
+
+class DcnnSizes(Section):
+    towers: Annotated[tuple[Sizes, ...], Field(min_length=1)] = ((1,), (3,), (2, 2))
+    channels: Sizes = (320, 64)
+    convolution: Literal["full", "rowwise"] = "full"
+    fold: Literal["last", "all"] = "last"
+    k_top: Size = 1
 
 
 class EncoderSizes(Section):
@@ -11,9 +31,8 @@ class EncoderSizes(Section):
     epsilon: float
 
 
-class Architecture(Section):
-    model: str
-    sizes: RcnnSettings | DcnnSettings | EncoderSizes
-    dim: Count  # of a word's vector
-    classes: Count
-    max_len: Count
+class Architecture(Record):
+    sizes: SerializeAsAny[Section]  # the kind of model says of which class
+    dim: Count  # the length of a word's vector
+    outputs: Count  # the number of logits
+    max_len: Count  # the most tokens that it reads of a text

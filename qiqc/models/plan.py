@@ -1,64 +1,84 @@
-"""How a network is trained: the user's settings, with the gaps filled from the data's size."""
+"""How a network is trained: the defaults for each size of table, and the user's settings over them."""
 
-import bisect
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
-from qiqc.core.config import TrainSettings
-from qiqc.models.architecture import Architecture
+from qiqc.core.records import Record
+from qiqc.core.settings import NetworkTraining
 
-BLEND_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
-BATCH_DOUBLES_AT = (20_000, 100_000, 400_000, 1_000_000)  # rows
+# Each table gives the value for fewer rows than its key.
+BATCH_SIZES = {20_000: 64, 100_000: 128, 400_000: 256, 1_000_000: 512, math.inf: 1024}
+EPOCHS_WITH_PRETRAINED_VECTORS = {1000: 10, 223_607: 5, math.inf: 4}
+EPOCHS_FROM_SCRATCH = {1000: 10, 223_607: 4, math.inf: 3}
+ENCODER_BATCH_SIZES = {20_000: 32, math.inf: 64}
+ENCODER_EPOCHS = {2000: 5, 20_000: 3, math.inf: 2}
+
+SMALL_TABLE, LARGE_TABLE = 50_000, 1_000_000  # rows; between them, dropout falls on a log scale
+WIDE_ENCODER = 512
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     epochs: int
     batch_size: int
     learning_rate: float
-    patience: int
     dropout: float
-    vector_dropout: float
-    word_dropout: float
-    tune_vectors: bool
-    precision: str
+    vector_dropout: float = 0.0
+    word_dropout: float = 0.0
+    tune_vectors: bool = False
+    patience: int = 3
+    precision: str = "auto"
 
-    def as_settings(self) -> dict[str, Any]:
-        return {f"train.{name}": value for name, value in asdict(self).items()}
-
-
-def default_models(rows: int) -> tuple[str, ...]:
-    return ("rcnn", "linear") if rows < BLEND_BELOW else ("rcnn",)
+    def overridden_by(self, settings: NetworkTraining) -> "Plan":
+        chosen = settings.model_dump(include=set(NetworkTraining.model_fields), exclude_none=True)
+        return self.replace(**chosen)
 
 
-def plan_for(
-    architecture: Architecture, settings: TrainSettings, rows: int, pretrained: bool, taught: bool = False
-) -> Plan:
-    # 0 up to 50,000 rows and 1 from a million: plenty of data needs less noise and fewer passes.
-    plenty = min(1, max(0, math.log(rows / 50_000, 20)))
-    derived: dict[str, Any]
-    if architecture.model == "encoder":
-        derived = {
-            "epochs": 5 if rows < 2000 else 3 if rows < 20_000 else 2,
-            "batch_size": 32 if rows < 20_000 else 64,
-            "learning_rate": 1e-4 if architecture.dim <= 512 else 3e-5,  # BERT's authors give 2e-5 to 5e-5 at 768
-            "dropout": 0.1,
-            "vector_dropout": 0.0,
-            "word_dropout": 0.0,
-            "tune_vectors": False,
-        }
-    else:
-        derived = {
-            "epochs": 10 if rows < 1000 else (5 if plenty < 0.5 else 4) - (not pretrained),
-            "batch_size": 64 << bisect.bisect(BATCH_DOUBLES_AT, rows),
-            "learning_rate": 3e-3,
-            "dropout": 0.1 if pretrained else 0.3,
-            "vector_dropout": round((0.2 if pretrained else 0.3) - 0.1 * plenty, 2),
-            "word_dropout": 0.0 if pretrained else round(0.2 - 0.15 * plenty, 2),
-            "tune_vectors": not pretrained,
-        }
-        if taught and pretrained:  # soft labels leave little to overfit, and noise hides what they say
-            derived |= {"dropout": 0.0, "vector_dropout": 0.05}
-    chosen = settings.model_dump(include=set(Plan.__dataclass_fields__), exclude_none=True)
-    return Plan(**derived | chosen)
+@dataclass(frozen=True)
+class Workload:
+    """The facts about the data that the defaults depend on."""
+
+    rows: int  # to learn from; for a student, all that its teacher labels
+    dim: int  # the length of a word's vector
+    pretrained: bool  # whether the vectors are
+    taught: bool = False
+
+
+def for_rows(table: dict[float, int], rows: int) -> int:
+    return next(value for limit, value in table.items() if rows < limit)
+
+
+def word_network_plan(workload: Workload) -> Plan:
+    """For a network that starts from random weights and reads word vectors."""
+    # A larger table needs less noise. This runs from 0 for a small one to 1 for a large one.
+    largeness = math.log(workload.rows / SMALL_TABLE, LARGE_TABLE / SMALL_TABLE)
+    largeness = min(1, max(0, largeness))
+    plan = Plan(
+        epochs=for_rows(EPOCHS_WITH_PRETRAINED_VECTORS, workload.rows),
+        batch_size=for_rows(BATCH_SIZES, workload.rows),
+        learning_rate=3e-3,
+        dropout=0.1,
+        vector_dropout=round(0.2 - 0.1 * largeness, 2),
+    )
+    if not workload.pretrained:
+        return plan.replace(
+            epochs=for_rows(EPOCHS_FROM_SCRATCH, workload.rows),
+            dropout=0.3,
+            vector_dropout=round(0.3 - 0.1 * largeness, 2),
+            word_dropout=round(0.2 - 0.15 * largeness, 2),
+            tune_vectors=True,
+        )
+    if workload.taught:
+        # Soft labels leave little to overfit, and noise would hide what they say.
+        return plan.replace(dropout=0.0, vector_dropout=0.05)
+    return plan
+
+
+def encoder_plan(workload: Workload) -> Plan:
+    """For fine-tuning a pretrained encoder."""
+    return Plan(
+        epochs=for_rows(ENCODER_EPOCHS, workload.rows),
+        batch_size=for_rows(ENCODER_BATCH_SIZES, workload.rows),
+        # BERT's authors give 2e-5 to 5e-5 for a width of 768.
+        learning_rate=1e-4 if workload.dim <= WIDE_ENCODER else 3e-5,
+        dropout=0.1,
+    )

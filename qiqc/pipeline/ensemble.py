@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from qiqc.core.cache import Entry
-from qiqc.core.config import TrainSettings
+from qiqc.core.settings import TrainSettings
 from qiqc.core.progress import log
 from qiqc.stages.train import Member
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.core.cache import Cache, Entry, Recipe, code_digest
-from qiqc.core.config import Settings
+from qiqc.core.settings import Settings
 from qiqc.data.splices import splice_count
 from qiqc.models.architecture import Architecture
 from qiqc.models.plan import plan_for

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.core.cache import Cache, Entry, Recipe, code_digest, digest_of
-from qiqc.core.config import Settings
+from qiqc.core.settings import Settings
 from qiqc.core.progress import log
 from qiqc.data.inputs import Inputs
 from qiqc.data.vectors.sources import Source, source_digest, sources_for

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.core.cache import Cache, Entry, Recipe, code_digest
-from qiqc.core.config import TARGETS, Settings, ThresholdSettings, build_settings, flatten
+from qiqc.core.settings import TARGETS, Settings, ThresholdSettings, build_settings, flatten
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import refuse_overwrite, replacing
 from qiqc.data.vectors.sources import Source

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.core.config import VectorSettings
+from qiqc.core.settings import VectorSettings
 from qiqc.core.errors import QiqcError
 from qiqc.data.text import RESERVED, Corpus
 from qiqc.data.vectors.flags import FLAGS, flags_of

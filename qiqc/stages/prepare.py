@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from qiqc.core.config import DataSettings, Settings
+from qiqc.core.settings import DataSettings, Settings
 from qiqc.core.errors import QiqcError
 from qiqc.data.folds import NO_FOLD, assign_folds, fold_count, given_split
 from qiqc.data.inputs import TABLES

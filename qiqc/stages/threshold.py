@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qiqc.core.config import ThresholdSettings
+from qiqc.core.settings import ThresholdSettings
 from qiqc.core.errors import QiqcError
 from qiqc.tasks import metrics
 from qiqc.tasks.decision import Rule

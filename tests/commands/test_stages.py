@@ -10,7 +10,7 @@ import pytest
 from conftest import LINEAR, SMOKE, in_a_process, read_csv, topics, write_csv
 from sklearn.metrics import average_precision_score, f1_score
 
-from qiqc.core.config import build_settings, presets, read_config
+from qiqc.core.settings import build_settings, presets, read_config
 from qiqc.stages.artifacts.prepared import Dataset
 
 STAGES = ("prepare", "embed", "train", "threshold", "submit")

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.data.splices import splice
 from qiqc.data.text import encode
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.data.text import encode, tokenise
 from qiqc.models import linear
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.core.config import TextSettings, VectorSettings
+from qiqc.core.settings import TextSettings, VectorSettings
 from qiqc.core.errors import QiqcError
 from qiqc.data.text import RESERVED, encode
 from qiqc.data.vectors.lookup import Lookup, wanted_by

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.core.config import DcnnSettings, RcnnSettings
+from qiqc.core.settings import DcnnSettings, RcnnSettings
 from qiqc.core.errors import QiqcError
 from qiqc.data.text import Corpus, offsets_of
 from qiqc.models.architecture import Architecture, EncoderSizes

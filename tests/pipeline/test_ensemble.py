@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import SMOKE, read_csv
 
-from qiqc.core.config import TrainSettings
+from qiqc.core.settings import TrainSettings
 from qiqc.models.nn.schedule import Clock
 from qiqc.pipeline.ensemble import Schedule, members_of
 

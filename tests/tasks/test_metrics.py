@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from qiqc.core.config import SplitSettings
+from qiqc.core.settings import SplitSettings
 from qiqc.data.folds import assign_folds
 from qiqc.tasks import metrics
 from qiqc.tasks.decision import fit_blend

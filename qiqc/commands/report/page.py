@@ -10,7 +10,7 @@ from qiqc import __version__
 from qiqc.commands.report import tallies, words
 from qiqc.commands.report.terms import IDENTITY_TERMS, false_positives, read_terms
 from qiqc.commands.report.validation import Validation
-from qiqc.core.config import flatten
+from qiqc.core.settings import flatten
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import replacing
 from qiqc.pipeline.export import model_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qiqc.commands.report.validation import Validation
-from qiqc.core.config import TextSettings
+from qiqc.core.settings import TextSettings
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.delimited import open_text
 from qiqc.data.text import tokenise

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiqc.core.cache import digest_of
-from qiqc.core.config import Settings, VectorSettings
+from qiqc.core.settings import Settings, VectorSettings
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import archive_members
 

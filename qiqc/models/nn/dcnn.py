@@ -6,7 +6,7 @@ Texts lie end to end, [positions, channels], so no layer ever sees padding.
 import keras
 import tensorflow as tf
 
-from qiqc.core.config import DcnnSettings
+from qiqc.core.settings import DcnnSettings
 from qiqc.core.errors import QiqcError
 from qiqc.models.nn.batches import Batch
 from qiqc.models.nn.layers import product

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from qiqc.core.config import RcnnSettings
+from qiqc.core.settings import RcnnSettings
 from qiqc.models.nn.batches import Batch
 from qiqc.models.nn.layers import Linear, product
 from qiqc.models.nn.recurrence import Context

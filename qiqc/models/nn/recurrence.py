@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from qiqc.core.config import RcnnSettings
+from qiqc.core.settings import RcnnSettings
 from qiqc.models.nn.batches import Batch
 from qiqc.models.nn.layers import product
 

@@ -1,0 +1,67 @@
+"""What every kind of model is given to learn from, and what it gives back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from qiqc.core.records import Record
+from qiqc.data.text import Corpus
+from qiqc.tasks.task import Task
+
+Arrays = dict[str, np.ndarray]
+TUNED_VECTORS = "vectors"  # among a member's arrays, if it changed the vectors that it was given
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Texts in the form that one kind of model reads."""
+
+    corpus: Corpus
+    vectors: np.ndarray | None = None  # [words, dim]; if given, the corpus's tokens are its rows
+
+    def take(self, rows: np.ndarray) -> "Texts":
+        return Texts(self.corpus.take(rows), self.vectors)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    task: Task
+    texts: Texts
+    rows: np.ndarray  # the texts to learn from
+    targets: np.ndarray  # float32 [all texts, outputs], from `Task.training_targets` or from a teacher
+    weights: np.ndarray  # float32 [all texts]
+    valid_rows: np.ndarray  # the texts to check each epoch on
+    valid_targets: np.ndarray  # for those, as the dataset stores them
+    pretrained: Arrays = field(default_factory=dict)  # weights to start from
+    taught: bool = False  # whether the targets are a teacher's
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """The circumstances of one member's training."""
+
+    title: str  # for progress messages
+    seed: int
+    resume_file: Path  # written after each epoch, and read if an earlier try left it
+    deadline: float | None = None  # as `time.time()` counts
+    rows_to_score: int = 0  # these follow the training, and must be scored before the deadline too
+
+
+class Epoch(Record):
+    epoch: int
+    loss: float
+    rows: int
+    seconds: float
+    valid_loss: float
+    ap: float  # `Task.ranking_score` on the validation rows
+
+
+@dataclass(frozen=True)
+class Fitted:
+    arrays: Arrays
+    rows_per_second: float
+    completed: float = 1.0  # the share of the planned training that was done before the deadline
+    valid_logits: np.ndarray | None = None  # if training has computed them already
+    history: tuple[Epoch, ...] = ()
+    best_epoch: int | None = None
