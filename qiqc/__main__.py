@@ -1,3 +1,3 @@
-from qiqc.cli.app import entry_point
+from qiqc.cli.main import entry_point
 
 entry_point()

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
-from qiqc.cli.app import status_of
-from qiqc.commands.demo import write_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -33,6 +31,8 @@ class Outcome:
 @pytest.fixture
 def qiqc(tmp_path, monkeypatch, capsys):
     """Run a command in this process, in an empty folder, and check its exit status."""
+    from qiqc.cli.main import status_of
+
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0):
@@ -50,6 +50,8 @@ def in_a_process(*arguments, **options):
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
+    from qiqc.commands.demo import write_demo
+
     folder = tmp_path_factory.mktemp("sample")
     write_demo(folder, train_rows=1000, test_rows=120)
     return folder

@@ -1,4 +1,4 @@
-"""Artifacts on disk, found by what they were made from. Knows nothing of text or models.
+"""Artifacts on disk, found by what they were made from.
 
 work/<stage>/<key>/            a published entry: its files and manifest.json, never edited
 work/<stage>/<key>.building/   work in progress, guarded by <key>.lock
@@ -6,63 +6,40 @@ work/<stage>/<key>.building/   work in progress, guarded by <key>.lock
 
 import contextlib
 import functools
-import hashlib
-import json
-import os
-import re
-import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
+from qiqc.core.checksummed import read_checksummed, write_checksummed
+from qiqc.core.code import CodeIndex, package_index
+from qiqc.core.digests import KEY_LENGTH, digest_of, file_digest
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import file_digest, replacing
+from qiqc.core.files import restrict
+from qiqc.core.machine import library_versions
+from qiqc.core.manifest import FORMAT, Manifest, Recipe
 from qiqc.core.progress import log
+from qiqc.core.records import Record
 
-FORMAT = 1
-CHECKPOINT = "checkpoint.npz"  # the one file that outlives an interrupted build
-OURS = re.compile(r"[0-9a-f]{16}(\.building|\.damaged-[0-9a-f]+|\.lock|\.json)?")
-DIGESTS, RUNNING = ".digests", ".running"
-SMALL_FILE = 1 << 22
-LIBRARIES = ("numpy", "pyarrow", "scikit-learn", "tensorflow", "keras")
+MANIFEST = "manifest.json"
+RESUME_FILE = "resume.npz"  # the one file that outlives an interrupted build
+DIGESTS = ".digests"
+RUNNING = ".running"
+SMALL_FILE = 1 << 22  # bytes; a smaller file is quicker to read again than to look up
+CLOCK_TICK = 0.05  # seconds; a file that changed more recently could change again with the same times
 
-
-def digest_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-@functools.cache
-def code_digest(patterns: str) -> str:
-    """A digest of the package's source files that match these space-separated patterns."""
-    paths = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return digest_of([path.read_text(encoding="utf-8") for path in paths])
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Everything that shapes an artifact. Its title is only for people."""
-
-    stage: str
-    title: str
-    settings: dict[str, Any]
-    inputs: dict[str, str]  # name -> digest of the content
-    code: str
-
-    @property
-    def key(self) -> str:
-        return digest_of([FORMAT, self.stage, self.settings, self.inputs, self.code])
+Summary = TypeVar("Summary", bound=Record)
 
 
 @dataclass(frozen=True)
 class Entry:
     path: Path
-    manifest: dict[str, Any]
-    cached: bool = True
+    manifest: Manifest
+    cached: bool = True  # False if this command built it
 
     @property
     def key(self) -> str:
@@ -70,11 +47,8 @@ class Entry:
 
     @property
     def digest(self) -> str:
-        return digest_of(self.manifest["files"])
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return dict(self.manifest["summary"])
+        """Of its content, whatever it was made from."""
+        return digest_of(self.manifest.files)
 
 
 class Cache:
@@ -85,44 +59,54 @@ class Cache:
 
     def digest(self, path: Path) -> str:
         """A file's content digest. A large file's is remembered for as long as its stat holds."""
-        stat = path.stat()
-        # Unlike the modification time, no program can set ctime back. It ticks coarsely, though,
-        # so a file that changed a moment ago could change again unseen.
-        if stat.st_size < SMALL_FILE or time.time() - stat.st_ctime < 0.05:
+        status = path.stat()
+        if status.st_size < SMALL_FILE or time.time() - status.st_ctime < CLOCK_TICK:
             return file_digest(path)
-        identity = [stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        note = self.root / DIGESTS / f"{digest_of(identity)}.json"
-        if remembered := read_sealed(note):
+        note = self.root / DIGESTS / f"{digest_of(_identity(path))}.json"
+        if remembered := read_checksummed(note):
             return str(remembered["digest"])
         digest = file_digest(path)
-        write_sealed(note, {"digest": digest})
+        write_checksummed(note, {"digest": digest})
         return digest
+
+    def code_digest(self, function: Callable[..., object]) -> str:
+        """Of the module that defines `function`, and of every module that it imports."""
+        return self._code.digest(function.__module__)
+
+    @functools.cached_property
+    def _code(self) -> CodeIndex:
+        return package_index(self.root / DIGESTS)
 
     def open(self, stage: str, key: str) -> Entry | None:
         """The published entry, if it is there and every file is as it was written."""
-        path = self.root / stage / key
-        manifest = read_sealed(path / "manifest.json")
-        if not manifest or manifest["format"] != FORMAT:
+        entry = read_entry(self.root / stage / key)
+        if entry is None:
             return None
-        files = manifest["files"].items()
-        whole = all((path / name).is_file() and self.digest(path / name) == digest for name, digest in files)
-        return Entry(path, manifest) if whole else None
+        for name, digest in entry.manifest.files.items():
+            if not (entry.path / name).is_file() or self.digest(entry.path / name) != digest:
+                return None
+        restrict(entry.path)
+        return entry
 
     def entries(self, stage: str) -> list[Entry]:
-        """A stage's entries, oldest first, unchecked."""
-        found = ((path.parent, read_sealed(path)) for path in self.root.glob(f"{stage}/{'?' * 16}/manifest.json"))
-        entries = [Entry(path, manifest) for path, manifest in found if manifest and manifest["format"] == FORMAT]
-        return sorted(entries, key=lambda entry: entry.manifest["created"])
+        """A stage's entries, oldest first, with their files unchecked."""
+        found = map(read_entry, self.root.glob(f"{stage}/{'?' * KEY_LENGTH}"))
+        return sorted(filter(None, found), key=lambda entry: entry.manifest.created)
 
     def find(self, stage: str, digest: str) -> Entry | None:
         """A whole entry with this content, under whichever key."""
         opened = (self.open(stage, entry.key) for entry in self.entries(stage) if entry.digest == digest)
         return next(filter(None, opened), None)
 
-    def fetch(self, recipe: Recipe, build: Callable[[Path], dict[str, Any]]) -> Entry:
-        """The recipe's entry. If it is missing, `build` fills a folder and returns its summary.
+    def fetch(
+        self, recipe: Recipe, build: Callable[[Path], Summary], reusable: Callable[[Summary], bool] = lambda _: True
+    ) -> Entry:
+        """The recipe's entry, built if it is missing.
 
-        A summary with `provisional` set is published under a key that no recipe will ask for again.
+        Args:
+            recipe: What the entry is made from.
+            build: Fills the folder that it is given, and returns a summary for the manifest.
+            reusable: Judges that summary. An entry that fails gets a key that no recipe will ask for again.
         """
         if entry := self.open(recipe.stage, recipe.key):
             return entry
@@ -134,100 +118,79 @@ class Cache:
                 log.warning("%s: %s is damaged, so it is rebuilt", recipe.title, path)
                 path.rename(path.with_suffix(f".damaged-{uuid.uuid4().hex[:8]}"))
             else:
-                log.info("%s: %s", recipe.title, self.explain(recipe))
+                log.info("%s: %s", recipe.title, self._reason_for(recipe))
             with _scratch(path.with_suffix(".building")) as folder:
                 started = time.monotonic()
                 summary = build(folder)
-                if summary.get("provisional"):
-                    recipe = replace(recipe, settings=recipe.settings | {"provisional": uuid.uuid4().hex})
-                return self._publish(recipe, folder, summary, time.monotonic() - started)
+                key = recipe.key if reusable(summary) else uuid.uuid4().hex[:KEY_LENGTH]
+                manifest = self._write_manifest(recipe, folder, summary, time.monotonic() - started)
+                return Entry(folder.rename(folder.with_name(key)), manifest, cached=False)
 
-    def explain(self, recipe: Recipe) -> str:
-        """What sets the recipe apart from the last one built under its title."""
-        earlier = [entry.manifest for entry in self.entries(recipe.stage) if entry.manifest["title"] == recipe.title]
-        if not earlier:
-            return "building"
-        last, settings = earlier[-1], json.loads(json.dumps(recipe.settings))
-        reasons = [
-            f"{key} {shown(last['settings'].get(key))} -> {shown(settings.get(key))}"
-            for key in sorted({*settings, *last["settings"]} - {"provisional"})
-            if last["settings"].get(key) != settings.get(key)
-        ]
-        inputs = sorted({*recipe.inputs, *last["inputs"]})
-        reasons += [f"{name} changed" for name in inputs if last["inputs"].get(name) != recipe.inputs.get(name)]
-        if last["code"] != recipe.code:
-            reasons.append("the code changed")
-        return ", ".join(reasons if len(reasons) <= 4 else [*reasons[:4], "..."]) or "building"
+    def _reason_for(self, recipe: Recipe) -> str:
+        earlier = [entry.manifest for entry in self.entries(recipe.stage) if entry.manifest.title == recipe.title]
+        changes = recipe.changes_since(earlier[-1]) if earlier else ""
+        return changes or "building"
 
-    def _publish(self, recipe: Recipe, folder: Path, summary: dict[str, Any], seconds: float) -> Entry:
-        (folder / CHECKPOINT).unlink(missing_ok=True)
-        manifest = {
-            "format": FORMAT,
-            **vars(recipe),
-            "files": {path.name: self.digest(path) for path in sorted(folder.iterdir())},
-            "summary": summary,
-            "versions": library_versions(),
-            "seconds": round(seconds, 3),
-            "created": time.time(),
-        }
-        write_sealed(folder / "manifest.json", manifest)
-        return Entry(folder.rename(folder.with_name(recipe.key)), json.loads(json.dumps(manifest)), cached=False)
+    def _write_manifest(self, recipe: Recipe, folder: Path, summary: Record, seconds: float) -> Manifest:
+        (folder / RESUME_FILE).unlink(missing_ok=True)
+        manifest = Manifest(
+            **recipe.as_json(),
+            files={path.name: self.digest(path) for path in sorted(folder.iterdir())},
+            summary=summary.as_json(),
+            versions=library_versions(),
+            seconds=round(seconds, 3),
+            created=time.time(),
+        )
+        write_checksummed(folder / MANIFEST, manifest.as_json())
+        return manifest
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
         """Keep `clean` away while a command works."""
-        path = self.root / RUNNING / f"{uuid.uuid4().hex[:16]}.lock"
+        path = self.root / RUNNING / f"{uuid.uuid4().hex[:KEY_LENGTH]}.lock"
         try:
             with _locked(path, ""):
                 yield
         finally:
             path.unlink(missing_ok=True)
 
-    def clean(self, stages: tuple[str, ...], keep: set[str]) -> int:
-        """Delete what qiqc wrote for these stages, but for the keys in `keep`. Returns the bytes freed."""
-        for path in self.root.glob(f"{RUNNING}/*.lock"):
-            try:
-                FileLock(path).acquire(timeout=0).lock.release()
-            except Timeout:
-                raise QiqcError(f"Another qiqc command is using {self.root}. Clean when it has ended.") from None
-        freed = 0
-        for folder in (self.root / name for name in (*stages, DIGESTS, RUNNING)):
-            for path in folder.glob("*"):
-                if OURS.fullmatch(path.name) and path.name not in keep and not path.is_symlink():
-                    freed += size_of(path)
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
-            with contextlib.suppress(OSError):  # it is missing, or holds something of the user's
-                folder.rmdir()
-        return freed
+
+class InputFiles:
+    """The user's files as they were when a recipe took their digests, to check again once they have been read."""
+
+    def __init__(self, cache: Cache, paths: Iterable[Path]) -> None:
+        self._cache = cache
+        self._identities = {path: _identity(path) for path in paths}
+        self.digests = {path: cache.digest(path) for path in self._identities}
+
+    def check_unchanged(self) -> None:
+        for path, identity in self._identities.items():
+            if _identity(path) != identity or self._cache.digest(path) != self.digests[path]:
+                raise QiqcError(f"{path} changed while it was being read, so nothing was kept. Run the command again.")
 
 
-def size_of(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-
-
-def write_sealed(path: Path, content: dict[str, Any]) -> None:
-    """Readable JSON with a checksum, so that damage is never taken for content."""
-    content = json.loads(json.dumps(content))
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(content | {"checksum": digest_of(content)}, indent=1))
-
-
-def read_sealed(path: Path) -> dict[str, Any] | None:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+def read_entry(path: Path) -> Entry | None:
+    """The entry in this folder, with its files unchecked, or None if it has no manifest that qiqc wrote."""
+    content = read_checksummed(path / MANIFEST)
+    if not content or content.get("format") != FORMAT:
         return None
-    return content if isinstance(content, dict) and content.pop("checksum", None) == digest_of(content) else None
+    return Entry(path, Manifest.model_validate(content))
+
+
+def _identity(path: Path) -> list[int]:
+    """Changes with every edit: unlike the modification time, no program can set ctime back."""
+    status = path.stat()
+    return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 @contextlib.contextmanager
-def _locked(path: Path, waiting: str) -> Iterator[None]:
+def _locked(path: Path, waiting_message: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.info(waiting)
+        log.info(waiting_message)
         lock.acquire()
     try:
         yield
@@ -237,36 +200,16 @@ def _locked(path: Path, waiting: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
-    def sweep() -> None:
+    def empty_it() -> None:
         for path in folder.glob("*"):
-            if path.name != CHECKPOINT:
+            if path.name != RESUME_FILE:
                 path.unlink()
 
-    sweep()
+    empty_it()
     folder.mkdir(exist_ok=True)
     try:
         yield folder
     finally:
-        sweep()
-        with contextlib.suppress(OSError):  # it was published, or holds a checkpoint
-            os.rmdir(folder)
-
-
-def shown(setting: Any) -> str:
-    """As `--set` would take it."""
-    if setting is None:
-        return "auto"
-    return setting if isinstance(setting, str) else json.dumps(setting, separators=(",", ":"))
-
-
-@functools.cache
-def library_versions() -> dict[str, str]:
-    from importlib import metadata
-
-    from qiqc import __version__
-
-    versions = {"qiqc": __version__}
-    for name in LIBRARIES:
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
+        empty_it()
+        with contextlib.suppress(OSError):  # it was published, or holds a file to resume from
+            folder.rmdir()

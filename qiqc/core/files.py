@@ -1,110 +1,136 @@
-"""Open a file that may be compressed, and write one that is never seen half done."""
+"""Write files safely: never seen half done, never over an input, and no more readable than their source."""
 
-import bz2
 import contextlib
-import gzip
-import hashlib
-import io
-import lzma
+import contextvars
 import os
+import re
+import shutil
+import stat
+import sys
+import tempfile
 import uuid
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from qiqc.core.errors import QiqcError
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-BUFFER = 1 << 20
-PIECE = 1 << 28
+STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
+DESCRIPTOR_PATH = re.compile(r"/(dev|proc/\w+)/fd/(\d+)")
 
-
-def archive_members(path: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-    except zipfile.BadZipFile:
-        raise QiqcError(f"{path} is not a whole zip archive. Download or copy it again.") from None
-
-
-def plain_name(path: Path) -> str:
-    """The file's name without its compression: `a.csv` for `a.csv.gz`, or for a zip that holds it."""
-    if path.suffix.lower() != ".zip":
-        return path.stem if path.suffix.lower() in OPENERS else path.name
-    members = archive_members(path)
-    if len(members) != 1:
-        raise QiqcError(f"{path} holds {len(members)} files ({', '.join(members[:8])}). Unzip the one you want.")
-    return members[0]
-
-
-@contextlib.contextmanager
-def open_bytes(path: Path, member: str | None = None) -> Iterator[io.BufferedReader]:
-    suffix = path.suffix.lower()
-    try:
-        with contextlib.ExitStack() as stack:
-            raw: Any
-            if suffix == ".zip":
-                name = member or plain_name(path)
-                raw = stack.enter_context(zipfile.ZipFile(path)).open(name)
-            else:
-                raw = OPENERS.get(suffix, io.FileIO)(path, "rb")
-            yield stack.enter_context(io.BufferedReader(raw, BUFFER))
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
-        if getattr(error, "errno", None):  # the system's complaint, not the decompressor's
-            raise
-        raise QiqcError(f"{path} cannot be decompressed: {error}. Download or copy it again.") from None
+_denied_bits = contextvars.ContextVar("denied_bits", default=0)
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+    """Yield a temporary path, which takes the place of `path` if the block succeeds.
+
+    A pipe or a device is written to directly. A file that the shell has opened, as in `--out /dev/stdout >> all.csv`,
+    is added to.
+    """
     if path.is_dir():
         raise QiqcError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and not path.is_file():  # a pipe, or a device such as /dev/stdout
+    if path.exists() and not path.is_file():
         yield path
-        return
-    path = path.resolve()
+    elif (descriptor := open_descriptor(path)) is not None:
+        yield from _copying_to(descriptor, path.name)
+    else:
+        yield from _renaming_to(path.resolve())
+
+
+def _renaming_to(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
-        yield temporary
         if path.exists():
-            temporary.chmod(path.stat().st_mode)
+            mode = stat.S_IMODE(path.stat().st_mode) & ~_denied_bits.get()
+            temporary.touch(mode=0o600)
+            temporary.chmod(mode | stat.S_IWUSR)
+        yield temporary
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def refuse_overwrite(out: Path, inputs: list[Path]) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise QiqcError(f"{out} is one of the inputs and would be lost. Write to another file.")
+def _copying_to(descriptor: int, name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        temporary = Path(scratch, name)
+        yield temporary
+        sys.stdout.flush()
+        with temporary.open("rb") as source, open(descriptor, "wb", closefd=False) as target:
+            shutil.copyfileobj(source, target)
 
 
-def file_digest(path: Path) -> str:
-    """SHA-256 of the CRC-32 of every 64 KiB: several times faster than of the bytes, and on every core.
-
-    It guards against accidents, not forgers. An edit goes unseen one time in four billion.
-    """
-
-    def piece(start: int) -> bytes:
-        sums: list[bytes] = []
-        buffer = memoryview(bytearray(1 << 16))
-        with path.open("rb", buffering=0) as file:
-            file.seek(start)
-            while len(sums) < PIECE // len(buffer) and (size := file.readinto(buffer)):
-                sums.append(zlib.crc32(buffer[:size]).to_bytes(4))
-        return b"".join(sums)
-
-    size = path.stat().st_size
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return hashlib.sha256(b"".join([size.to_bytes(8), *pool.map(piece, range(0, size, PIECE))])).hexdigest()
+def open_descriptor(path: Path) -> int | None:
+    """The number of the stream that `path` names, if the shell opened it for this process."""
+    if match := DESCRIPTOR_PATH.fullmatch(str(path)):
+        return int(match[2])
+    for descriptor in STANDARD_OUTPUT, STANDARD_ERROR:
+        with contextlib.suppress(OSError):  # the path is new, or the stream is closed
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
-def check_writable(path: Path) -> None:
-    """Fail now on an output that could not be written after hours of training."""
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise QiqcError(f"{path} cannot be written. Name a file in a folder that you can write to.")
+def refuse_overwrite(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of `inputs`, or a file that is already in a folder among them."""
+    if not out.is_file():
+        return
+    for path in inputs:
+        if path.exists() and (out.samefile(path) or path.resolve() in out.resolve().parents):
+            raise QiqcError(f"{out} is one of the inputs and would be lost. Write to another file.")
+
+
+def check_outputs(outputs: dict[str, Path | None], inputs: Iterable[Path]) -> None:
+    """Fail now on outputs that could not be written after hours of training. The keys are their options."""
+    inputs = list(inputs)
+    options: dict[Path, str] = {}
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if other := options.get(path.resolve()):
+            raise QiqcError(f"{other} and {option} name the same file. Give each its own.")
+        options[path.resolve()] = option
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+            raise QiqcError(f"{path} cannot be written. Name a file in a folder that you can write to.")
+        refuse_overwrite(path, inputs)
+
+
+@contextlib.contextmanager
+def no_more_readable_than(originals: Iterable[Path]) -> Iterator[None]:
+    """Whatever is created in the block is closed to those who cannot read all of `originals`."""
+    denied = _denied_bits.get()
+    for original in originals:
+        denied |= _denied_by(original)
+    token = _denied_bits.set(denied)
+    usual = os.umask(0o077)
+    os.umask(usual | denied)
+    try:
+        yield
+    finally:
+        os.umask(usual)
+        _denied_bits.reset(token)
+
+
+def restrict(folder: Path) -> None:
+    """Apply the enclosing `no_more_readable_than` to a folder that was made before its original became private."""
+    mode = stat.S_IMODE(folder.stat().st_mode)
+    if mode & _denied_bits.get():
+        with contextlib.suppress(PermissionError):  # it is another user's, in a shared work folder
+            folder.chmod(mode & ~_denied_bits.get())
+
+
+def _denied_by(original: Path) -> int:
+    if not (original.is_file() or original.is_dir()):
+        return 0
+    status = original.stat()
+    if status.st_mode & stat.S_IROTH:
+        return 0
+    # A copy belongs to this process's group, which may have other members than the original's.
+    same_readers = status.st_mode & stat.S_IRGRP and status.st_gid == os.getegid()
+    return stat.S_IRWXO if same_readers else stat.S_IRWXO | stat.S_IRWXG
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file, or in all the files under a folder."""
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())

@@ -1,40 +1,64 @@
 """What this machine offers, found without importing TensorFlow."""
 
+import contextlib
 import functools
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
+from qiqc.core.version import VERSION
+
+LIBRARIES = ("numpy", "pyarrow", "scikit-learn", "tensorflow", "keras")
+BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+
 
 def cores() -> int:
     """The cores that this process should use. A worker's share is set through TensorFlow's variable."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("TF_NUM_INTRAOP_THREADS", "0")) or available or 1
+    share = int(os.environ.get("TF_NUM_INTRAOP_THREADS", "0"))
+    if share:
+        return share
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @functools.cache
 def has_bfloat16() -> bool:
-    """Whether the processor multiplies bfloat16 itself; emulated, it is slower than float32."""
+    """Whether the processor multiplies bfloat16 itself. Emulated, it is slower than float32."""
     info = Path("/proc/cpuinfo")
-    return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
+    return info.exists() and not BFLOAT16_FLAGS.isdisjoint(info.read_text().split())
 
 
 def gpus() -> list[str]:
     """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES would name them."""
     if not shutil.which("nvidia-smi"):
         return []
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None:
         return [name for name in visible.split(",") if name and not name.startswith("-")]
-    listing = subprocess.run(
-        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
-    )
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listing = subprocess.run(query, capture_output=True, text=True)
     return listing.stdout.split() if listing.returncode == 0 else []
 
 
 def memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """In bytes."""
+    import psutil
+
+    return int(psutil.virtual_memory().total)
 
 
 def in_kaggle_kernel() -> bool:
     return "KAGGLE_KERNEL_RUN_TYPE" in os.environ
+
+
+@functools.cache
+def library_versions() -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {"qiqc": VERSION}
+    for name in LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -5,13 +5,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+Json = dict[str, Any]  # an object on its way to or from a file, before a record checks it
+
 
 class Record(BaseModel):
     """Immutable and checked on creation. Its field names are its JSON keys."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return self.model_dump(mode="json")
 
     def replace(self, **changes: Any) -> Self:

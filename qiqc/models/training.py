@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qiqc.core.records import Record
-from qiqc.data.text import Corpus
+from qiqc.data.corpus import Corpus
 from qiqc.tasks.task import Task
 
 Arrays = dict[str, np.ndarray]

@@ -1,0 +1,3 @@
+"""The release of qiqc."""
+
+VERSION = "0.1.0"
