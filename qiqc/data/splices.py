@@ -2,21 +2,34 @@
 
 import numpy as np
 
-from qiqc.data.text import Corpus, offsets_of, spans
+from qiqc.data.corpus import Corpus, offsets_of, spans
 
-FOR_EACH_TEXT, MOST = 8, 100_000
+SPLICES_PER_TEXT = 8
+MAX_SPLICES = 100_000
+EARLIEST_CUT = 0.2  # as a share of a text's length
+LATEST_CUT = 0.8
 
 
 def splice_count(texts: int) -> int:
-    return min(FOR_EACH_TEXT * texts, MOST)
+    """How many splices to make from this number of `texts`."""
+    return min(SPLICES_PER_TEXT * texts, MAX_SPLICES)
 
 
-def splice(texts: Corpus, probabilities: np.ndarray, count: int, rng: np.random.Generator) -> Corpus:
-    """The texts that the teacher doubts are drawn most often, since the boundary between classes runs there."""
-    doubt = np.sqrt(1e-6 + (probabilities * (1 - probabilities)).sum(axis=1, dtype=np.float64))
-    first, second = rng.choice(len(texts), (2, count), p=doubt / doubt.sum())
-    cut = rng.uniform(0.2, 0.8, count)
-    kept, skipped = np.ceil(cut * texts.lengths[first]).astype(int), (cut * texts.lengths[second]).astype(int)
-    starts = np.stack([texts.offsets[first], texts.offsets[second] + skipped], axis=1)  # [count, 2]
-    lengths = np.stack([kept, texts.lengths[second] - skipped], axis=1)
-    return Corpus(texts.words, texts.tokens[spans(starts.ravel(), lengths.ravel())], offsets_of(lengths.sum(axis=1)))
+def splice(texts: Corpus, uncertainty: np.ndarray, count: int, rng: np.random.Generator) -> Corpus:
+    """Make `count` new texts from random pairs of `texts`, drawn with `rng`.
+
+    A text is drawn in proportion to the teacher's `uncertainty` [texts] about it, because the boundary between
+    classes runs through the uncertain ones. A splice of texts with fields may hold any number of separators.
+    """
+    chances = np.asarray(uncertainty, np.float64)
+    if not chances.any():
+        chances = np.ones(len(texts))
+    first, second = rng.choice(len(texts), (2, count), p=chances / chances.sum())
+    cut = rng.uniform(EARLIEST_CUT, LATEST_CUT, count)
+    kept_of_first = np.ceil(cut * texts.lengths[first]).astype(int)
+    skipped_of_second = (cut * texts.lengths[second]).astype(int)
+
+    starts = np.column_stack([texts.offsets[first], texts.offsets[second] + skipped_of_second])  # [count, 2]
+    lengths = np.column_stack([kept_of_first, texts.lengths[second] - skipped_of_second])
+    tokens = texts.tokens[spans(starts.ravel(), lengths.ravel())]
+    return Corpus(texts.words, tokens, offsets_of(lengths.sum(axis=1)))

@@ -1,136 +1,161 @@
-"""Tokenise and encode: the same code for training and prediction."""
+"""Split texts into tokens and number their words. Training and prediction share this code."""
 
 import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from qiqc.core.settings import TextSettings
+from qiqc.core.records import Record
+from qiqc.core.settings import Count, TokenLevel
+from qiqc.data.corpus import FIELD_SEPARATOR as FIELD_SEPARATOR
+from qiqc.data.corpus import RESERVED, SEPARATOR_WORD, UNKNOWN, UNSPACED, Corpus, offsets_of
+from qiqc.data.text_cleaning import LINE_BREAK, normal_form, without_markup
 
-PAD, UNKNOWN = 0, 1
-RESERVED = ["<pad>", "<unk>"]  # no text yields these, since "<" is a token of its own
-
-# Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han: written without spaces, so read by character.
-UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 SKIN_TONES = "\U0001f3fb-\U0001f3ff"
 FLAG_HALVES = "\U0001f1e6-\U0001f1ff"
+NON_JOINER = "\u200c"
+JOINER = "\u200d"
+MARKS_ARE_WITHIN = range(0x300, 0xFE30)
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """Texts as word ids, end to end: text i is `tokens[offsets[i]:offsets[i + 1]]`, never empty."""
+class TextRules(Record):
+    """How a model's texts become tokens. A trained model keeps its rules for good.
 
-    words: list[str]
-    tokens: np.ndarray  # int32 [all tokens]
-    offsets: np.ndarray  # int64 [texts + 1]
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @functools.cached_property
-    def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    def caseless(self) -> np.ndarray:
-        """A number for each word, which spellings that differ only in case share."""
-        numbers: dict[str, int] = {}
-        return np.array([numbers.setdefault(word.lower(), len(numbers)) for word in self.words], np.int32)
-
-    def take(self, rows: np.ndarray, max_len: int | None = None) -> "Corpus":
-        lengths = self.lengths[rows].clip(max=max_len) if max_len else self.lengths[rows]
-        tokens = self.tokens[spans(self.offsets[rows], lengths)]
-        return Corpus(self.words, tokens, offsets_of(lengths))
-
-    def followed_by(self, other: "Corpus") -> "Corpus":
-        lengths = np.concatenate([self.lengths, other.lengths])
-        return Corpus(self.words, np.concatenate([self.tokens, other.tokens]), offsets_of(lengths))
-
-    def texts(self) -> list[str]:
-        """Written out again, spaced as people mostly do."""
-        spelt = np.split(np.array(self.words, object)[self.tokens], self.offsets[1:])[:-1]
-        needless = re.compile(rf" (?=n't\b|'\w|[.,;:?!](?: |$))|(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
-        return [needless.sub("", " ".join(words)) for words in spelt]
-
-    def renumbered(self) -> tuple[np.ndarray, "Corpus"]:
-        """The ids that occur, and the texts with those numbered from 0. Like `np.unique`, but with no sort."""
-        occurs = np.bincount(self.tokens) > 0
-        return np.flatnonzero(occurs), Corpus([], (occurs.cumsum(dtype=np.int32) - 1)[self.tokens], self.offsets)
-
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges `start, ..., start + length - 1`, end to end."""
-    offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
-
-
-@functools.cache
-def token_pattern(level: str) -> re.Pattern[str]:
-    # Python's \w leaves out combining marks, which would tear Hindi or Arabic words apart.
-    marks = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
-    symbol = rf"\S[{marks}{SKIN_TONES}]*"
-    character = rf"[{FLAG_HALVES}]{{2}}|{symbol}(?:\u200d{symbol})*"  # a joined emoji is one
-    if level == "char":
-        return re.compile(character)
-    # English clitics are split as GloVe spells them: "don't" is "do", "n't".
-    letter = rf"[^\W_{UNSPACED}]"
-    clitic = r"(?i:n't|(?<=\w)'(?:s|m|d|re|ve|ll))\b"
-    word = rf"(?:(?![nN]'[tT]\b){letter}[{marks}\u200c]*)+"
-    return re.compile(rf"{clitic}|\d+(?:[.,]\d+)+|{word}|{character}")
-
-
-def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u200b", " ")  # a space of no width
-
-
-def tokenise(text: str, settings: TextSettings) -> list[str]:
-    if settings.lowercase:
-        text = text.lower()
-    if settings.level == "word" and text.isascii() and text.isalnum():
-        return [text]  # most of any English text
-    return token_pattern(settings.level).findall(normalise(text))
-
-
-def encode(texts: Sequence[str] | pa.ChunkedArray, settings: TextSettings) -> Corpus:
-    """Tokenise texts and number their words, in order of first appearance.
-
-    Arrow splits at spaces, so Python only tokenises each *distinct* piece between them.
+    Version 2 of the tokenizer decodes HTML's entities and line breaks, drops invisible characters, keeps a
+    zero-width joiner inside its word, and normalises the words of a vector file as it does the texts.
     """
-    if not isinstance(texts, pa.ChunkedArray):
-        texts = pa.chunked_array([texts], pa.large_string())
-    split = pc.ascii_split_whitespace(texts)
-    pieces_per_text = pc.list_value_length(split).to_numpy()
-    pieces = pc.dictionary_encode(pc.list_flatten(split))
-    del split
-    if not len(pieces):
-        return Corpus(list(RESERVED), np.zeros(0, np.int32), np.zeros(1, np.int64))
 
-    tokenised = [tokenise(piece, settings) for piece in pieces.chunk(0).dictionary.to_pylist()]
-    flat = list(itertools.chain.from_iterable(tokenised))
-    ids = {word: i for i, word in enumerate(dict.fromkeys(RESERVED + flat))}
-    ids_of_piece = pa.LargeListArray.from_arrays(
-        offsets_of(np.fromiter(map(len, tokenised), np.int64)),
-        np.fromiter(map(ids.__getitem__, flat), np.int32),
-    )
-    # Chunk by chunk, since Arrow's `take` needs several times its result in scratch space.
-    tokens = np.concatenate([ids_of_piece.take(chunk.indices).values.to_numpy() for chunk in pieces.chunks])
-    sizes = ids_of_piece.value_lengths().to_numpy().astype(np.int32)
-    sizes = np.concatenate([sizes[chunk.indices.to_numpy()] for chunk in pieces.chunks])
-    first_pieces = offsets_of(pieces_per_text)[:-1]  # no text lacks one
-    offsets = offsets_of(np.add.reduceat(sizes, first_pieces, dtype=np.int32))
+    level: TokenLevel = "word"
+    lowercase: bool = False
+    version: Literal[1, 2] = 2
+    fields: Count = 1  # the number of text columns
 
-    # An empty text gets one real token: there is no maximum over nothing, and cuDNN refuses it.
+
+def join_fields(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """One text for each row of these `columns` of strings, with FIELD_SEPARATOR between its cells."""
+    if len(columns) == 1:
+        return columns[0]
+    string_type = columns[0].type
+    cells = [pc.replace_substring(column.cast(string_type), FIELD_SEPARATOR, " ") for column in columns]
+    separator = pa.scalar(FIELD_SEPARATOR, string_type)
+    return pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+
+
+def normalise(text: str, version: int) -> str:
+    """The `text` as this `version` of the tokenizer sees it, in its own letter case."""
+    return normal_form(without_markup(text) if version >= 2 else text)
+
+
+def tokenise(text: str, rules: TextRules) -> list[str]:
+    """The tokens of one `text` under these `rules`."""
+    tokenise_field = _field_tokeniser(rules)
+    if rules.fields == 1:
+        return tokenise_field(text)
+    first, *others = text.split(FIELD_SEPARATOR)
+    tokens = tokenise_field(first)
+    for field in others:
+        tokens += [SEPARATOR_WORD, *tokenise_field(field)]
+    return tokens
+
+
+def token_spans(text: str, rules: TextRules) -> tuple[str, list[tuple[int, int]]]:
+    """The normalised `text`, and where each of its tokens under `rules` starts and ends. Separators are not listed."""
+    text = normalise(text, rules.version)
+    # Python counts FIELD_SEPARATOR as white space, so no token holds it.
+    matches = _token_pattern(rules.level, rules.version).finditer(text)
+    return text, [match.span() for match in matches]
+
+
+def encode(texts: Sequence[str] | pa.ChunkedArray, rules: TextRules) -> Corpus:
+    """Tokenise `texts` under `rules`, and number their words in order of first appearance.
+
+    Arrow splits the texts at white space into segments, so Python only has to tokenise each distinct segment.
+    """
+    reserved = [*RESERVED, SEPARATOR_WORD] if rules.fields > 1 else list(RESERVED)
+    if not len(texts):
+        return Corpus(reserved, np.zeros(0, np.int32), np.zeros(1, np.int64))
+    segments, segments_per_text = _segments(texts, rules)
+
+    tokenise_segment = _field_tokeniser(rules) if rules.fields == 1 else functools.partial(tokenise, rules=rules)
+    tokenised = list(map(tokenise_segment, segments.chunk(0).dictionary.to_pylist()))
+    spellings = list(itertools.chain.from_iterable(tokenised))
+    ids = {word: number for number, word in enumerate(dict.fromkeys(reserved + spellings))}
+    sizes = np.fromiter(map(len, tokenised), np.int32)  # [distinct segments]
+    flat_ids = np.fromiter(map(ids.__getitem__, spellings), np.int32)
+    ids_of_segment = pa.LargeListArray.from_arrays(offsets_of(sizes), flat_ids)
+
+    # This goes chunk by chunk, because Arrow's `take` needs scratch space of several times its result.
+    tokens = np.concatenate([ids_of_segment.take(chunk.indices).values.to_numpy() for chunk in segments.chunks])
+    tokens_per_segment = np.concatenate([sizes[chunk.indices.to_numpy()] for chunk in segments.chunks])
+    first_segments = offsets_of(segments_per_text)[:-1]  # Even an empty text has one segment.
+    offsets = offsets_of(np.add.reduceat(tokens_per_segment, first_segments, dtype=np.int32))
+
+    # An empty text gets one real token, because there is no maximum over nothing and cuDNN refuses it.
     empty = np.diff(offsets) == 0
     if empty.any():
         tokens = np.insert(tokens, offsets[:-1][empty], UNKNOWN)
         offsets = offsets + offsets_of(empty)
     return Corpus(list(ids), tokens, offsets)
+
+
+def _segments(texts: Sequence[str] | pa.ChunkedArray, rules: TextRules) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """What stands between white space in all the texts, dictionary-encoded, and how many of those each text has."""
+    column = texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts], pa.large_string())
+    # "<br />" holds a space, so it must go before the split. Looking for it is cheaper than copying the texts.
+    if rules.version >= 2 and pc.any(pc.match_substring_regex(column, LINE_BREAK)).as_py():
+        column = pc.replace_substring_regex(column, LINE_BREAK, " ")
+    if rules.fields > 1:
+        column = pc.replace_substring(column, FIELD_SEPARATOR, f" {FIELD_SEPARATOR} ")
+    split = pc.ascii_split_whitespace(column)
+    return pc.dictionary_encode(pc.list_flatten(split)), pc.list_value_length(split).to_numpy()
+
+
+@functools.cache
+def _field_tokeniser(rules: TextRules) -> Callable[[str], list[str]]:
+    """A function from one field to its tokens. It is called for every distinct segment, so it must be quick."""
+    find_tokens = _token_pattern(rules.level, rules.version).findall
+    keeps_words_whole = rules.level != "char"
+    drops_markup = rules.version >= 2
+    lowercase = rules.lowercase
+
+    def tokenise_field(text: str) -> list[str]:
+        if keeps_words_whole and text.isascii() and text.isalnum():  # This is most of any English text.
+            return [text.lower() if lowercase else text]
+        if drops_markup:
+            text = without_markup(text)
+        if lowercase:
+            text = text.lower()
+        return find_tokens(normal_form(text))
+
+    return tokenise_field
+
+
+@functools.cache
+def _token_pattern(level: TokenLevel, version: int) -> re.Pattern[str]:
+    if level == "spaces":
+        # A text that spells a reserved word is split after its "<", so that it cannot pass for that word.
+        return re.compile(r"<(?=(?i:pad|unk|sep)>)|\S+")
+
+    # Python's \w leaves out combining marks, which would tear Hindi or Arabic words apart.
+    marks = "".join(mark for mark in map(chr, MARKS_ARE_WITHIN) if unicodedata.category(mark)[0] == "M")
+    symbol = rf"\S[{marks}{SKIN_TONES}]*"
+    character = rf"[{FLAG_HALVES}]{{2}}|{symbol}(?:{JOINER}{symbol})*"  # Joined emoji count as one character.
+    if level == "char":
+        return re.compile(character)
+
+    # English clitics are split as GloVe spells them: "don't" is "do" and "n't".
+    clitic = r"(?i:n't|(?<=\w)'(?:s|m|d|re|ve|ll))\b"
+    number = r"\d+(?:[.,]\d+)+"
+    letter = rf"(?![nN]'[tT]\b)[^\W_{UNSPACED}]"
+    word = rf"(?:{letter}[{marks}{NON_JOINER}]*)+"
+    if version >= 2:
+        # A joiner belongs to a word if the word goes on, or if it follows a mark, as at the end of a Malayalam word.
+        joined = rf"{JOINER}+(?:[{marks}{NON_JOINER}]|{letter})+"
+        word += rf"(?:{joined})*(?:{JOINER}(?<!\w{JOINER}))?"
+    return re.compile(f"{clitic}|{number}|{word}|{character}")
