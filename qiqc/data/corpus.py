@@ -19,8 +19,10 @@ FIELD_SEPARATOR = "\x1e"
 SEPARATOR_WORD = "<sep>"
 SEPARATOR = len(RESERVED)
 
-# Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces between words.
-UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+# These scripts are written without spaces between words.
+UNSPACED_ALPHABETS = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar and Khmer
+KANA_AND_HAN = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+UNSPACED = UNSPACED_ALPHABETS + KANA_AND_HAN
 
 
 @dataclass(frozen=True)

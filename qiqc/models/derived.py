@@ -1,39 +1,53 @@
-"""Word vectors from a pretrained encoder: each word is read as a text of its own."""
+"""Word vectors from any source. Those of a pretrained encoder are derived by reading each word as a text."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, Source
-from qiqc.data.vectors.stream import Vectors, rescaled
-from qiqc.models.checkpoint import Checkpoint, PieceTokenizer, load_checkpoint
+from qiqc.data.text import TextRules
+from qiqc.data.vectors.lookup import wanted_by
+from qiqc.data.vectors.sources import Source
+from qiqc.data.vectors.stream import Vectors, first_words, read_vectors, rescaled
+from qiqc.models.checkpoint import Checkpoint, load_checkpoint
+from qiqc.models.pieces import PieceTokenizer
 
-PIECES = 32  # of one word, at most
-SAMPLE = 2000
-
-
-def _checkpoint(source: Source) -> Checkpoint:
-    return load_checkpoint(source.name.removeprefix(CHECKPOINT_PREFIX))
-
-
-def own_words(source: Source) -> list[str]:
-    return PieceTokenizer(_checkpoint(source).tokenizer, PIECES).whole_words()
+MAX_PIECES = 32  # of one word
+CENTRE_SAMPLE = 2000  # the most words that the mean of an encoder's vectors is measured on
 
 
-def derive_vectors(source: Source, words: Sequence[str]) -> Vectors:
-    from qiqc.models.nn.score import Scorer
+def read_source(source: Source, words: Sequence[str], rules: TextRules) -> Vectors:
+    """The vectors that `source` has for these `words`, which were tokenised under `rules`, or for their near forms."""
+    if source.checkpoint is None:
+        return read_vectors(source, wanted_by(words), rules)
+    return _derive_vectors(load_checkpoint(source.checkpoint), words)
 
-    checkpoint = _checkpoint(source)
+
+def listed_words(source: Source, count: int, rules: TextRules) -> list[str]:
+    """The first `count` words that `source` lists, which are its commonest, spelt as texts are under `rules`."""
+    if source.checkpoint is None:
+        return first_words(source, count, rules)
+    definition = load_checkpoint(source.checkpoint).tokenizer
+    return PieceTokenizer(definition, MAX_PIECES).whole_words()[:count]
+
+
+def _derive_vectors(checkpoint: Checkpoint, words: Sequence[str]) -> Vectors:
+    from qiqc.models.nn.encoder import Encoder
+    from qiqc.models.nn.score import scorer_for
+
     dim = checkpoint.vectors.shape[1]
-    architecture = checkpoint.architecture(classes=dim, max_len=PIECES)
+    architecture = checkpoint.architecture(outputs=dim, max_len=MAX_PIECES)
     tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len)
-    own = tokenizer.whole_words()
-    sample = own[:: len(own) // SAMPLE + 1]
-    scorer = Scorer(architecture)
-    # With the identity for an output layer, the "logits" are the encoder's own summary.
-    weights = scorer.tensors(checkpoint.arrays | {"output/kernel": np.eye(dim), "output/bias": np.zeros(dim)})
-    states = scorer.logits(weights, checkpoint.vectors, tokenizer.encode([*sample, *words]))
-    # All of an encoder's states share one large component. It is measured on the checkpoint's own
-    # words, so that a word's vector does not depend on the user's other words.
-    centre = states[: len(sample)].mean(axis=0) if sample else 0
-    return Vectors({word: i for i, word in enumerate(words)}, rescaled(states[len(sample) :] - centre))
+    whole_words = tokenizer.whole_words()
+    sample = whole_words[:: len(whole_words) // CENTRE_SAMPLE + 1]
+
+    # With the identity for an output layer, the logits are the encoder's own summary of a text.
+    identity = {"output/kernel": np.eye(dim), "output/bias": np.zeros(dim)}
+    scorer = scorer_for(Encoder, architecture)
+    weights = scorer.tensors(checkpoint.arrays | identity)
+    summaries = scorer.logits(weights, checkpoint.vectors, tokenizer.encode([*sample, *words]))
+
+    # All of an encoder's summaries share one large component, which is removed. It is measured on the
+    # checkpoint's own words, so that a word's vector does not depend on the user's other words.
+    centre = summaries[: len(sample)].mean(axis=0) if sample else 0
+    rows = {word: row for row, word in enumerate(words)}
+    return Vectors(rows, rescaled(summaries[len(sample) :] - centre))

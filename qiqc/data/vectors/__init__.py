@@ -1,1 +1,1 @@
-"""Word vectors: find the files, stream them, and look words up."""
+"""Word vectors: find the files, read the wanted words from them, and give each word of the texts a vector."""

@@ -4,11 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-FLAGS = 4
-STRENGTH = 1.5  # against the vectors' own numbers, which are about 0.4
+from qiqc.data.corpus import SEPARATOR_WORD
+
+FLAGS = 4  # all capitals, a capital first letter, a number, no vector
+STRENGTH = 1.5  # A vector's own numbers are about 0.4 in size.
+# No word is both in capitals and a number, so a network can tell the separator from every word.
+SEPARATOR_FLAGS = (True, True, True, False)
 
 
 def flags_of(words: Sequence[str], found: np.ndarray) -> np.ndarray:
-    """[words, FLAGS], to follow each word's vector. The last is for a word that has none."""
-    tests = (np.fromiter(map(test, words), bool, len(words)) for test in (str.isupper, str.istitle, str.isdigit))
-    return np.column_stack([*tests, ~found]) * np.float16(STRENGTH)
+    """The flags [words, FLAGS] that follow the vectors of these `words`. `found` says which words have a vector."""
+    spelling = [np.fromiter(map(test, words), bool, len(words)) for test in (str.isupper, str.istitle, str.isdigit)]
+    flags = np.column_stack([*spelling, ~found])
+    if SEPARATOR_WORD in words:
+        flags[words.index(SEPARATOR_WORD)] = SEPARATOR_FLAGS
+    return flags * np.float16(STRENGTH)

@@ -1,115 +1,131 @@
 """Which vector files a command means."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from qiqc.core.cache import digest_of
-from qiqc.core.settings import Settings, VectorSettings
+from pydantic import field_serializer
+
+from qiqc.core.compressed import MEMBERS_LISTED, archive_members
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import archive_members
+from qiqc.core.records import Record
+from qiqc.core.settings import VectorSettings
+from qiqc.data.vectors.lookalikes import refuse_false_archive
 
+# The names that --vectors accepts for the Quora competition's files, and where each is in its archive.
 COMPETITION = {
     "glove": "glove.840B.300d/glove.840B.300d.txt",
     "paragram": "paragram_300_sl999/paragram_300_sl999.txt",
     "wiki-news": "wiki-news-300d-1M/wiki-news-300d-1M.vec",
     "google-news": "GoogleNews-vectors-negative300/GoogleNews-vectors-negative300.bin",
 }
+COMPETITION_NAMES = ", ".join(COMPETITION)
 CHECKPOINT_PREFIX = "hf:"
+NO_VECTORS = "none"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record):
+    """One vector file, or one pretrained encoder to derive vectors from."""
+
     name: str
-    path: Path | None  # None for a checkpoint, which `name` names
-    member: str | None = None
-    weight: float = 1.0
+    path: Path | None = None  # None for an encoder, whose name is CHECKPOINT_PREFIX and its id or folder
+    member: str | None = None  # the file inside a zip archive
+    weight: float = 1.0  # among several sources
 
-    def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"path": self.path and str(self.path.absolute())}
+    @property
+    def checkpoint(self) -> str | None:
+        """The encoder's Hugging Face id or folder. It is None for a file."""
+        return None if self.path else self.name.removeprefix(CHECKPOINT_PREFIX)
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Source":
-        return cls(fields["name"], fields["path"] and Path(fields["path"]), fields["member"], fields["weight"])
+    @field_serializer("path", when_used="json-unless-none")
+    def _absolute(self, path: Path) -> str:
+        """A stored run must find its vectors from any working folder."""
+        return str(path.absolute())
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.member}" if self.member else str(self.path or self.name)
+        if self.member:
+            return f"{self.path}:{self.member}"
+        return str(self.path or self.name)
 
 
 def names_a_file(choice: str) -> bool:
-    return choice not in (*COMPETITION, "none") and not choice.startswith(CHECKPOINT_PREFIX)
-
-
-def sources_for(chosen: tuple[str, ...], data: Path | None, settings: Settings) -> list[Source]:
-    """A student with no other vectors takes them from its teacher's checkpoint, which is at hand already."""
-    found = find_sources(chosen, data, settings.vectors)
-    if found or chosen or settings.train.teacher != "encoder":
-        return found
-    return [Source(CHECKPOINT_PREFIX + settings.encoder.checkpoint, None)]
+    """Whether a value of --vectors is a path."""
+    return choice not in (*COMPETITION, NO_VECTORS) and not choice.startswith(CHECKPOINT_PREFIX)
 
 
 def find_sources(chosen: tuple[str, ...], data: Path | None, settings: VectorSettings) -> list[Source]:
-    """What `--vectors` names or, without it, those of `vectors.prefer` that the data folder holds."""
-    if chosen == ("none",):
+    """The sources that a command will read.
+
+    Args:
+        chosen: The values of --vectors. If there are none, those of `settings.prefer` that `data` holds are taken.
+        data: The competition's folder, if there is one.
+        settings: The preferred files, and the weights of the chosen ones.
+    """
+    if chosen == (NO_VECTORS,):
         return []
-    if "none" in chosen:
+    if NO_VECTORS in chosen:
         raise QiqcError("--vectors none cannot be combined with other vectors. Drop one or the other.")
     if not chosen:
-        present = (_in_data(name, data, weight) for name, weight in settings.prefer.items())
-        return [source for source in present if source]
+        preferred = [_in_data_folder(name, data, weight) for name, weight in settings.prefer.items()]
+        return [source for source in preferred if source]
     weights = settings.weights or (1.0,) * len(chosen)
     if len(weights) != len(chosen):
         raise QiqcError(f"vectors.weights has {len(weights)} weight(s) for {len(chosen)} --vectors. Give one each.")
-    return [_named(choice, data, weight) for choice, weight in zip(chosen, weights, strict=True)]
+    return [_chosen_source(choice, data, weight) for choice, weight in zip(chosen, weights, strict=True)]
 
 
-def _named(choice: str, data: Path | None, weight: float) -> Source:
+def _chosen_source(choice: str, data: Path | None, weight: float) -> Source:
     if choice.startswith(CHECKPOINT_PREFIX):
-        return Source(choice, None, None, weight)
-    if choice in COMPETITION:
-        if source := _in_data(choice, data, weight):
-            return source
+        return Source(name=choice, weight=weight)
+    if names_a_file(choice):
+        return _at_path(choice, weight)
+    source = _in_data_folder(choice, data, weight)
+    if not source:
         raise QiqcError(
             f"--vectors {choice}: {COMPETITION[choice]} is in neither embeddings.zip nor embeddings/ of "
             f"{data or 'a data folder'}. Name the folder with --data, or give the file's path."
         )
-    archive, separator, member = choice.partition(".zip:")
-    path = Path(archive + ".zip" if separator else choice)
+    return source
+
+
+def _at_path(choice: str, weight: float) -> Source:
+    """The `choice` is a file, a zip archive, or `archive.zip:MEMBER`."""
+    archive, colon, member = choice.partition(".zip:")
+    path = Path(f"{archive}.zip" if colon else choice)
     if not path.is_file():
-        raise QiqcError(
-            f"--vectors {choice}: no such file. Give a path, none, hf:MODEL or one of {', '.join(COMPETITION)}."
-        )
+        raise QiqcError(f"--vectors {choice}: no such file. Give a path, none, hf:MODEL or one of {COMPETITION_NAMES}.")
     if path.suffix.lower() != ".zip":
-        return Source(path.name, path, None, weight)
-    members = archive_members(path)
-    member = member or _member(members, "glove") or (members[0] if len(members) == 1 else "")
+        return Source(name=path.name, path=path, weight=weight)
+
+    members = _members(path)
+    if not member:
+        member = members[0] if len(members) == 1 else _competition_member(members, "glove") or ""
     if member not in members:
-        raise QiqcError(f"{path} holds {', '.join(members[:8]) or 'nothing'}. Choose with --vectors {path}:MEMBER.")
-    return Source(Path(member).name, path, member, weight)
+        listed = ", ".join(members[:MEMBERS_LISTED]) or "nothing"
+        raise QiqcError(f"{path} holds {listed}. Choose with --vectors {path}:MEMBER.")
+    return Source(name=Path(member).name, path=path, member=member, weight=weight)
 
 
-def _member(members: list[str], name: str) -> str | None:
-    return next((member for member in members if Path(member).name == Path(COMPETITION[name]).name), None)
-
-
-def _in_data(name: str, data: Path | None, weight: float) -> Source | None:
+def _in_data_folder(name: str, data: Path | None, weight: float) -> Source | None:
+    """One of the competition's files, unpacked in `embeddings/` or still in `embeddings.zip`."""
     if name not in COMPETITION:
-        raise QiqcError(f"vectors.prefer names {name}, which is not one of {', '.join(COMPETITION)}.")
+        raise QiqcError(f"vectors.prefer names {name}, which is not one of {COMPETITION_NAMES}.")
     if data is None:
         return None
     relative = Path(COMPETITION[name])
-    for path in data / "embeddings" / relative, data / "embeddings" / relative.name:
+    for path in (data / "embeddings" / relative, data / "embeddings" / relative.name):
         if path.is_file():
-            return Source(relative.name, path, None, weight)
+            return Source(name=relative.name, path=path, weight=weight)
     archive = data / "embeddings.zip"
-    member = _member(archive_members(archive), name) if archive.is_file() else None
-    return Source(relative.name, archive, member, weight) if member else None
+    if not archive.is_file():
+        return None
+    member = _competition_member(_members(archive), name)
+    return Source(name=relative.name, path=archive, member=member, weight=weight) if member else None
 
 
-def source_digest(source: Source, digest: Callable[[Path], str]) -> str:
-    if source.path:
-        return digest_of([digest(source.path), source.member])
-    from qiqc.models.checkpoint import locate
+def _members(archive: Path) -> list[str]:
+    refuse_false_archive(archive)
+    return archive_members(archive)
 
-    return digest_of([digest(path) for path in locate(source.name.removeprefix(CHECKPOINT_PREFIX))])
+
+def _competition_member(members: list[str], name: str) -> str | None:
+    file_name = Path(COMPETITION[name]).name
+    return next((member for member in members if Path(member).name == file_name), None)

@@ -1,0 +1,109 @@
+"""Split texts into word pieces, as a pretrained encoder's own tokenizer does."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qiqc.core.errors import QiqcError
+from qiqc.data.corpus import FIELD_SEPARATOR, PAD, Corpus, cut_longest_first, offsets_of
+from qiqc.models.checkpoint_files import NEEDS_EXTRA
+
+BLOCK_TEXTS = 8192  # The library's result for a text is large, so only this many are held at once.
+
+
+class PairTemplate(NamedTuple):
+    """The special tokens around a pair of texts. BERT's are [CLS], [SEP] and [SEP]."""
+
+    before: list[int]
+    between: list[int]
+    after: list[int]
+
+
+class PieceTokenizer:
+    """A checkpoint's tokenizer, with its special tokens.
+
+    Args:
+        definition: The text of the checkpoint's tokenizer.json.
+        max_len: The most pieces of a text, special tokens included. The longest of its fields are cut first.
+        fields: The number of fields in a text. Two are read as the checkpoint reads a pair, and more likewise.
+    """
+
+    def __init__(self, definition: str, max_len: int, fields: int = 1) -> None:
+        self.definition = definition
+        self.max_len = max_len
+        self.fields = fields
+        self.tokenizer = _load(definition, max_len)
+
+    def whole_words(self) -> list[str]:
+        """The pieces that are words by themselves, in the tokenizer's order."""
+        pieces = (self.tokenizer.decode([piece]).strip() for piece in range(self.tokenizer.get_vocab_size()))
+        return list(dict.fromkeys(filter(str.isalnum, pieces)))
+
+    def encode(self, texts: Sequence[str]) -> Corpus:
+        """The `texts` as ids of pieces."""
+        encode_block = self._encode_single if self.fields == 1 else self._encode_fields
+        tokens = [np.zeros(0, np.int32)]
+        lengths: list[int] = []
+        for start in range(0, len(texts), BLOCK_TEXTS):
+            # A tokenizer without special tokens gives nothing for an empty text, and a corpus needs one token.
+            block = [ids or [PAD] for ids in encode_block(texts[start : start + BLOCK_TEXTS])]
+            lengths += map(len, block)
+            tokens.append(np.concatenate(block, dtype=np.int32))
+        return Corpus([], np.concatenate(tokens), offsets_of(np.array(lengths, np.int64)))
+
+    def _encode_single(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch(texts)]
+
+    def _encode_fields(self, texts: Sequence[str]) -> list[list[int]]:
+        before, between, after = self._pair_template
+        fields = [field for text in texts for field in self._split(text)]
+        pieces = [encoding.ids for encoding in self.tokenizer.encode_batch(fields, add_special_tokens=False)]
+        lengths = np.array([len(ids) for ids in pieces]).reshape(len(texts), self.fields)
+        special_tokens = len(before) + len(between) * (self.fields - 1) + len(after)
+        kept = cut_longest_first(lengths, max(0, self.max_len - special_tokens))
+        pieces = [ids[:length] for ids, length in zip(pieces, kept.ravel().tolist(), strict=True)]
+
+        encoded = []
+        for start in range(0, len(pieces), self.fields):
+            first, *others = pieces[start : start + self.fields]
+            ids = before + first
+            for field in others:
+                ids += between + field
+            encoded.append((ids + after)[: self.max_len])  # The special tokens alone may outnumber `max_len`.
+        return encoded
+
+    def _split(self, text: str) -> list[str]:
+        """Exactly `self.fields` fields. A spliced text may have too few separators, or too many."""
+        fields = text.split(FIELD_SEPARATOR, self.fields - 1)
+        fields[-1] = fields[-1].replace(FIELD_SEPARATOR, " ")
+        return fields + [""] * (self.fields - len(fields))
+
+    @cached_property
+    def _pair_template(self) -> PairTemplate:
+        """Found by encoding one pair, because tokenizer.json has several ways to state it."""
+        tokenizer = _load(self.definition, max_len=None)
+        pair = tokenizer.encode_batch([("a", "b")])[0].ids
+        first, second = (encoding.ids for encoding in tokenizer.encode_batch(["a", "b"], add_special_tokens=False))
+        first_start = pair.index(first[0])
+        first_end = first_start + len(first)
+        second_start = pair.index(second[0], first_end)
+        return PairTemplate(pair[:first_start], pair[first_end:second_start], pair[second_start + len(second) :])
+
+
+def _load(definition: str, max_len: int | None) -> Any:
+    """The library's tokenizer, without the padding and the length limit that its `definition` may set."""
+    try:
+        from tokenizers import Tokenizer
+    except ImportError:
+        raise QiqcError(NEEDS_EXTRA) from None
+    truncation = {"direction": "Right", "max_length": max_len, "strategy": "LongestFirst", "stride": 0}
+    try:
+        overridden = json.loads(definition) | {"padding": None, "truncation": truncation if max_len else None}
+        tokenizer: Any = Tokenizer.from_str(json.dumps(overridden))
+    except Exception as error:  # The library raises nothing narrower.
+        raise QiqcError(f"The checkpoint's tokenizer.json is damaged ({error}). Download it again.") from None
+    # Version 1 of the library adds this step. Kaggle's image has an earlier version.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
