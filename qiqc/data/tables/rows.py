@@ -1,77 +1,148 @@
-"""Check rows against their header, and keep the wanted columns."""
+"""Read a table's chosen columns as rows to train on or to score."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from operator import itemgetter
-from pathlib import Path
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from qiqc.core.errors import QiqcError
-from qiqc.data.tables.columns import Wanted
+from qiqc.data.tables.annotations import label_cell
+from qiqc.data.tables.columns import Columns
+from qiqc.data.tables.names import LINE, listed
+from qiqc.data.tables.table import MAX_CHARACTERS, Table
+from qiqc.data.tables.text_file import UTF8, decoded, whole_lines
+from qiqc.data.text import join_fields
 
-BLOCK_ROWS = 4096
-MAX_CHARACTERS = 1_000_000
+# Blocks of this size are scored at full speed.
+SCORING_ROWS = 32_768
+SCORING_BYTES = 1 << 22
+PRODIGY_ANSWER = "answer"
+PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
+STANDARD_INPUT = "Standard input"
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some of a table's rows."""
+class Rows:
+    """Some or all of a table's rows.
 
-    names: dict[str, str]  # role -> the user's name for the column
-    table: pa.Table  # a column for each role, and `line`
+    Attributes:
+        table: `text` and `line`, and those of `id`, `group` and `weight` that the table has. All but `line`
+            are strings, except for ids that the file stores as integers.
+        labels: The cells of each label column. A list of labels is JSON text.
+    """
+
+    table: pa.Table
+    labels: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.table)
 
 
-@dataclass(frozen=True)
-class Header:
-    path: Path
-    line: int
-    cells: Sequence[str]
-    columns: dict[str, int]  # role -> index
+def read_rows(table: Table, columns: Columns) -> Rows:
+    """The whole table. Blank rows are passed over, unless a row's position is all that identifies it."""
+    if columns.label and _is_from_prodigy(table):
+        cells = _answered(table, table.read([*columns.names(), PRODIGY_ANSWER]), columns)
+    elif columns.label or columns.id:
+        cells = table.read(columns.names())
+    else:
+        cells = pa.concat_tables(table.blocks(columns.names()))
+    if not len(cells):
+        raise QiqcError(f"{table.path} has no rows. It needs a row for each text.")
+    return _rows_of(table, cells, columns, _id_type(table, columns))
 
-    @classmethod
-    def of(cls, cells: Sequence[str], wanted: Wanted, path: Path, line: int) -> "Header":
-        named = [i for i, cell in enumerate(cells) if cell.strip()]  # spreadsheets add empty columns
-        cells = cells[: max(named, default=0) + 1]
-        return cls(path, line, cells, wanted.locate(cells, path, line))
 
-    @property
-    def width(self) -> int:
-        return len(self.cells)
+def row_blocks(table: Table, columns: Columns) -> Iterator[Rows]:
+    """One row for each of the table's, in blocks of a bounded size. A table without rows gives one empty block."""
+    id_type = _id_type(table, columns)
+    held: list[pa.Table] = []
+    for block in table.blocks(columns.names()):
+        held.append(block)
+        if sum(map(len, held)) >= SCORING_ROWS or sum(part.nbytes for part in held) >= SCORING_BYTES:
+            yield _rows_of(table, pa.concat_tables(held), columns, id_type)
+            held = []
+    if held:
+        yield _rows_of(table, pa.concat_tables(held), columns, id_type)
 
-    def block(self, rows: list[list[str]], lines: Sequence[int]) -> Block:
-        # The common case is settled without a Python loop over the rows.
-        firsts = map(str.strip, map(itemgetter(0), rows))
-        if set(map(len, rows)) != {self.width} or not all(firsts) or self.cells in rows:
-            kept = [i for i, row in enumerate(rows) if self._holds_data(row, lines[i])]
-            rows, lines = [rows[i] for i in kept], [lines[i] for i in kept]
-        try:
-            columns = {role: pa.array(list(map(itemgetter(i), rows)), pa.string()) for role, i in self.columns.items()}
-        except UnicodeError:
-            raise QiqcError(
-                f"{self.path}, from line {lines[0]}: a cell holds half of a character. Export it again."
-            ) from None
-        for column in columns.values():
-            too_long = pc.index(pc.greater(pc.utf8_length(column), MAX_CHARACTERS), True).as_py()
-            if too_long >= 0:
+
+def line_blocks(stream: io.BufferedIOBase, encoding: str | None) -> Iterator[Rows]:
+    """Each line of a stream as a text. Whatever has arrived is given at once, so a slow pipe is answered."""
+    next_line = 1
+    for lines in whole_lines(decoded(stream, encoding or UTF8, STANDARD_INPUT), STANDARD_INPUT):
+        texts = [line.rstrip("\r\n") for line in lines]
+        for number, text in enumerate(texts, next_line):
+            if len(text) > MAX_CHARACTERS:
                 raise QiqcError(
-                    f"{self.path}, line {lines[too_long]}: a cell is over {MAX_CHARACTERS:,} characters. Shorten it."
+                    f"{STANDARD_INPUT}, line {number}: the line is over {MAX_CHARACTERS:,} characters. "
+                    "Give one text to a line."
                 )
-        names = {role: self.cells[i].strip() for role, i in self.columns.items()}
-        return Block(names, pa.table(columns | {"line": np.array(lines, np.int64)}))
+        yield text_rows(texts, next_line)
+        next_line += len(texts)
+    if next_line == 1:
+        yield text_rows([])
 
-    def _holds_data(self, row: list[str], line: int) -> bool:
-        if self.width == 1 and len(row) == 1:
-            return True  # a quoted empty text, unlike an empty line
-        if not "".join(row).strip() or row[: self.width] == self.cells:  # joined files repeat the header
-            return False
-        if len(row) < self.width or "".join(row[self.width :]).strip():
-            remedy = (
-                "Add the missing cells."
-                if len(row) < self.width
-                else "Put quotes around a text that holds the separator."
+
+def text_rows(texts: Sequence[str], first_line: int = 1) -> Rows:
+    """Rows for texts that come from no table, numbered from `first_line`."""
+    try:
+        column = pa.array(texts, pa.string())
+    except UnicodeError:
+        raise QiqcError("The text is not UTF-8. Convert it, or put it in a file.") from None
+    return Rows(pa.table({"text": column, LINE: np.arange(first_line, first_line + len(texts))}))
+
+
+def _rows_of(table: Table, cells: pa.Table, columns: Columns, id_type: pa.DataType) -> Rows:
+    by_role = {"text": join_fields([cells[name] for name in columns.text]), LINE: cells[LINE]}
+    for role, name in ("id", columns.id), ("group", columns.group), ("weight", columns.weight):
+        if name is not None:
+            by_role[role] = cells[name]
+    if id_type != pa.string():
+        by_role["id"] = _as_integers(by_role["id"], id_type)
+    labels = {name: _plain_labels(table, name, cells) for name in columns.label}
+    return Rows(pa.table(by_role), labels)
+
+
+def _id_type(table: Table, columns: Columns) -> pa.DataType:
+    return table.integer_columns.get(columns.id or "", pa.string())
+
+
+def _as_integers(ids: pa.ChunkedArray, id_type: pa.DataType) -> pa.ChunkedArray:
+    return pc.if_else(pc.equal(ids, ""), None, ids).cast(id_type)
+
+
+def _plain_labels(table: Table, name: str, cells: pa.Table) -> pa.ChunkedArray:
+    """A label column in which every structured cell has become a JSON list."""
+    column = cells[name]
+    if not pc.any(pc.or_(pc.starts_with(column, "["), pc.starts_with(column, "{"))).as_py():
+        return column
+    distinct = pc.unique(column)
+    spelt = []
+    for cell in distinct.to_pylist():
+        label = label_cell(cell) if cell.startswith(("[", "{")) else cell
+        if label is None:
+            line = cells[LINE][pc.index(column, cell).as_py()]
+            raise QiqcError(
+                f"{table.path}, line {line}: {name!r} holds {listed([cell])}, which is not a label or a list of "
+                "labels. Labels must be of whole texts, not of spans. Check --label-column."
             )
-            raise QiqcError(f"{self.path}, line {line}: {len(row)} cells under a header of {self.width}. {remedy}")
-        return True
+        spelt.append(label)
+    return pc.take(pa.array(spelt, pa.string()), pc.index_in(column, distinct))
+
+
+def _is_from_prodigy(table: Table) -> bool:
+    if PRODIGY_ANSWER not in table.names:
+        return False
+    answers = set(table.sample[PRODIGY_ANSWER].to_pylist()) - {""}
+    return bool(answers) and answers <= PRODIGY_ANSWERS
+
+
+def _answered(table: Table, cells: pa.Table, columns: Columns) -> pa.Table:
+    """The rows whose label the annotator accepted. If the answer is itself the label, a rejection counts too."""
+    answers = ["accept", "reject"] if PRODIGY_ANSWER in columns.label else ["accept"]
+    kept = cells.filter(pc.is_in(cells[PRODIGY_ANSWER], pa.array(answers)))
+    if len(kept) < len(cells):
+        advice = "" if len(answers) > 1 else " To learn the answers to one question, pass --label-column answer."
+        table.note(f"left out {len(cells) - len(kept):,} row(s) whose answer is not {' or '.join(answers)}.{advice}")
+    return kept

@@ -2,111 +2,158 @@
 
 import itertools
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
+from qiqc.core.compressed import OPENERS
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import OPENERS, replacing
+from qiqc.core.files import replacing
+from qiqc.data.tables.workbook import write_workbook
 
-Cells = Sequence[Any] | np.ndarray  # only numbers come as arrays
-Columns = dict[str, Cells]
-CSV_ROWS = 8192  # formatted at a time
-XLSX_ROWS = 1_048_576
-# A sign before one plain word, as in the label -1 or the id -x7Q, can compute nothing and is left alone.
-FORMULA = re.compile(r"(?![-+@][\w.-]*\Z)(?:\s*[=+\-@]|[\t\r])")
+Block = dict[str, list[Any] | np.ndarray | pa.Array | pa.ChunkedArray]
+CSV_ROWS = 8192  # This many rows are formatted at a time.
+LIST_SEPARATOR = ","
+
+# A spreadsheet may run any cell that starts like this.
+STARTS_LIKE_FORMULA = r"^([\s\pZ]*[=+\-@]|[\t\r])"
+# A sign before one plain word, as in -1 or @name, can compute nothing.
+SIGNED_WORD = r"^[-+@][\pL\pN_.-]*$"
+# Ids and labels must survive a join, so they change only if they start with = or could call a function or a program.
+CALLS_SOMETHING = r"(?s)^[\s\pZ]*(=|[-+@].*(\pL[\pN_.]*\s*\(|\|.*!))"
 
 
-def write_table(path: Path, blocks: Iterable[Columns]) -> None:
-    suffix = path.suffix.lower()
-    if suffix in (*OPENERS, ".zip", ".xls"):
+def check_output_name(path: Path) -> None:
+    """Refuse a name that promises a format which is not written."""
+    if path.suffix.lower() in (*OPENERS, ".zip", ".xls", ".ods"):
         raise QiqcError(f"{path}: write to .csv, .tsv, .jsonl, .parquet or .xlsx.")
+
+
+def write_table(
+    path: Path, blocks: Iterable[Block], verbatim: Collection[str] = (), free_text: Collection[str] = ()
+) -> int:
+    """Write a table, and replace any old file only when the new one is whole.
+
+    Args:
+        path: The file. Its suffix chooses the format, and CSV is the default.
+        blocks: The rows, as blocks that all have the same columns. Any of them may be empty.
+        verbatim: Columns that are never guarded against being run as formulas.
+        free_text: Columns in which every cell that starts like a formula is guarded.
+
+    Returns:
+        How many cells were guarded with an apostrophe. Only CSV and TSV need that.
+    """
+    check_output_name(path)
+    suffix = path.suffix.lower()
     with replacing(path) as temporary:
-        if suffix == ".parquet":
-            _parquet(temporary, iter(blocks))
+        if suffix in (".parquet", ".pq"):
+            _write_parquet(temporary, blocks)
         elif suffix == ".xlsx":
-            _xlsx(temporary, blocks)
+            write_workbook(temporary, _sheet_rows(blocks))
         else:
-            with temporary.open("w", encoding="utf-8", newline="") as file:
-                if suffix in (".jsonl", ".ndjson", ".json"):
-                    write_json_lines(file, blocks)
-                else:
-                    write_delimited(file, blocks, "\t" if suffix == ".tsv" else ",")
+            # A temporary file starts empty. Appending keeps what /dev/stdout was redirected to.
+            with temporary.open("a", encoding="utf-8", newline="") as file:
+                if suffix not in (".jsonl", ".ndjson", ".json"):
+                    return write_delimited(file, blocks, "\t" if suffix == ".tsv" else ",", verbatim, free_text)
+                write_json_lines(file, blocks)
+    return 0
 
 
-def _is_text(cells: Cells) -> bool:
-    return len(cells) > 0 and isinstance(cells[0], str)
+def write_delimited(
+    file: TextIO,
+    blocks: Iterable[Block],
+    separator: str = ",",
+    verbatim: Collection[str] = (),
+    free_text: Collection[str] = (),
+) -> int:
+    """Write CSV or TSV to an open file. The other arguments and the result are those of `write_table`."""
+    guarded = 0
+    for number, block in enumerate(blocks):
+        header: list[Block] = [{name: [name] for name in block}] if number == 0 else []
+        for part in *header, block:
+            columns = {}
+            for name, column in _with_lists_joined(part).items():
+                if name not in verbatim and pa.types.is_string(column.type):
+                    risky = _formulas(column, name in free_text)
+                    if count := pc.sum(risky).as_py():
+                        column = pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+                        guarded += count
+                columns[name] = column
+            _write_rows(file, pa.table(columns), separator)
+        file.flush()
+    return guarded
 
 
-def _inert(cells: Cells) -> Cells:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    if _is_text(cells) and any(map(FORMULA.match, cells)):
-        return ["'" + cell if FORMULA.match(cell) else cell for cell in cells]
-    return cells
+def write_json_lines(file: TextIO, blocks: Iterable[Block]) -> None:
+    """Write an object for each row to an open file."""
+    for block in blocks:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in _as_arrow(block).to_pylist())
+        file.flush()
 
 
-def write_delimited(file: TextIO, blocks: Iterable[Columns], separator: str = ",") -> None:
-    """Through Arrow, which formats numbers several times as fast as the csv module."""
+def _formulas(column: pa.ChunkedArray, is_free_text: bool) -> pa.ChunkedArray:
+    if not is_free_text:
+        return pc.match_substring_regex(column, CALLS_SOMETHING)
+    return pc.and_not(
+        pc.match_substring_regex(column, STARTS_LIKE_FORMULA), pc.match_substring_regex(column, SIGNED_WORD)
+    )
 
-    def write(block: Columns) -> None:
-        # Arrow quotes every text or none, and a plain submission should have none.
-        text = "".join("".join(cells) for cells in block.values() if _is_text(cells))
-        quoting = "needed" if any(mark in text for mark in f'"\r\n{separator}') else "none"
-        options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-        for batch in pa.table({name: _inert(cells) for name, cells in block.items()}).to_batches(CSV_ROWS):
-            csv.write_csv(batch, formatted := pa.BufferOutputStream(), options)
-            file.write(str(formatted.getvalue(), "utf-8"))
 
+def _write_rows(file: TextIO, table: pa.Table, separator: str) -> None:
+    """Arrow formats numbers several times as fast as the csv module."""
+    # Arrow quotes every text or none, and a plain submission should have none.
+    needs_quotes = f'["\\r\\n{separator}]' + ("|^$" if table.num_columns == 1 else "")
+    texts = [column for column in table.columns if pa.types.is_string(column.type)]
+    quoted = any(pc.any(pc.match_substring_regex(column, needs_quotes)).as_py() for column in texts)
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none")
+    for batch in table.to_batches(CSV_ROWS):
+        formatted = pa.BufferOutputStream()
+        csv.write_csv(batch, formatted, options)
+        file.write(str(formatted.getvalue(), "utf-8"))
+
+
+def _as_arrow(block: Block) -> pa.Table:
+    """A block as a table. Cells that show no type, as empty lists do, are taken for strings."""
+    table = pa.table(block)
+    plain_types = {
+        pa.null(): pa.string(),
+        pa.large_string(): pa.string(),
+        pa.list_(pa.null()): pa.list_(pa.string()),
+    }
+    return table.cast(pa.schema((field.name, plain_types.get(field.type, field.type)) for field in table.schema))
+
+
+def _with_lists_joined(block: Block) -> dict[str, pa.ChunkedArray]:
+    table = _as_arrow(block)
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name, column in columns.items():
+        if pa.types.is_list(column.type):
+            columns[name] = pc.binary_join(column.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+    return columns
+
+
+def _sheet_rows(blocks: Iterable[Block]) -> Iterator[tuple[Any, ...]]:
     for number, block in enumerate(blocks):
         if number == 0:
-            write({name: [name] for name in block})
-        write(block)
-        file.flush()
+            yield tuple(block)
+        yield from zip(*(column.to_pylist() for column in _with_lists_joined(block).values()), strict=True)
 
 
-def _rows(block: Columns) -> Iterator[tuple[Any, ...]]:
-    return zip(*(cells.tolist() if isinstance(cells, np.ndarray) else cells for cells in block.values()), strict=True)
-
-
-def write_json_lines(file: TextIO, blocks: Iterable[Columns]) -> None:
-    for block in blocks:
-        rows = (dict(zip(block, row, strict=True)) for row in _rows(block))
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        file.flush()
-
-
-def _parquet(path: Path, blocks: Iterator[Columns]) -> None:
+def _write_parquet(path: Path, blocks: Iterable[Block]) -> None:
     import pyarrow.parquet as pq
 
-    first = pa.table(next(blocks))
+    # An empty block does not show its columns' types, so the first block with rows decides them.
+    tables = map(_as_arrow, blocks)
+    first = pa.table({})
+    for first in tables:
+        if len(first):
+            break
     with pq.ParquetWriter(path, first.schema) as writer:
-        for table in itertools.chain([first], map(pa.table, blocks)):
-            writer.write_table(table)
-
-
-def _xlsx(path: Path, blocks: Iterable[Columns]) -> None:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-        text.data_type = "s"  # or a leading "=" would make it a formula
-        return text
-
-    book = openpyxl.Workbook(write_only=True)
-    sheet, rows = book.create_sheet(), 0
-    for block in blocks:
-        header = [] if rows else [list(block)]
-        for row in itertools.chain(header, _rows(block)):
-            sheet.append([cell(value) for value in row])
-            rows += 1
-        if rows > XLSX_ROWS:
-            raise QiqcError(f"A worksheet holds {XLSX_ROWS:,} rows, and there are more. Write to .csv or .parquet.")
-    book.save(path)
+        for table in itertools.chain([first], tables):
+            if len(table):
+                writer.write_table(table.cast(first.schema))
