@@ -1,0 +1,1 @@
+"""Fitting blends and rules to validation rows."""

@@ -1,0 +1,28 @@
+"""The optimiser that every task's blend is fitted with."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qiqc.tasks.blend import Blend
+
+# It takes the weights and the bias, and gives a mean loss and its gradients by each of them.
+Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+
+SMALLEST_WEIGHT = 1e-3  # No model may be turned upside down.
+
+
+def fit_weights(loss: Loss, models: list[str], biases: int) -> Blend:
+    """A weight for each of `models`, and a bias of `biases` numbers, that minimise `loss`."""
+    from scipy.optimize import minimize
+
+    count = len(models)
+
+    def flat_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        value, weight_gradient, bias_gradient = loss(parameters[:count], parameters[count:])
+        return float(value), np.concatenate([weight_gradient, bias_gradient])
+
+    start = np.concatenate([np.full(count, 1 / count), np.zeros(biases)])
+    bounds = [(SMALLEST_WEIGHT, None)] * count + [(None, None)] * biases
+    best = minimize(flat_loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
+    return Blend(weights=dict(zip(models, best[:count], strict=True)), bias=best[count:])

@@ -1,0 +1,1 @@
+"""From the cells of label columns to labels and numbers."""
