@@ -5,16 +5,19 @@ from pathlib import Path
 
 from qiqc.core.errors import QiqcError
 from qiqc.core.machine import in_kaggle_kernel
+from qiqc.data.competition.files import find_table, holds_training_table
 
 SLUG = "quora-insincere-questions-classification"
 KAGGLE_MOUNTS = (
-    f"/kaggle/input/competitions/{SLUG}",
-    f"/kaggle/input/{SLUG}",
-    f"../input/competitions/{SLUG}",
-    f"../input/{SLUG}",
+    "/kaggle/input/competitions/{slug}",
+    "/kaggle/input/{slug}",
+    "../input/competitions/{slug}",
+    "../input/{slug}",
     "../input",
 )
 TABLES = ("train", "valid", "extra_train", "test", "unlabelled")  # in the order of the prepared rows
+LABELLED_TABLES = ("train", "valid", "extra_train")
+SAMPLE = "sample_submission"
 
 
 @dataclass(frozen=True)
@@ -32,33 +35,45 @@ class Inputs:
     @property
     def folder(self) -> Path | None:
         """The data folder. Someone's own --train is never paired with whatever lies in input/."""
-        return self.data or (None if self.train else default_folder(in_kaggle_kernel()))
+        if self.data or self.train:
+            return self.data
+        return default_folder(in_kaggle_kernel())
 
     def tables(self) -> dict[str, Path]:
+        """The path of each table, by its name in TABLES, and of the sample submission."""
+        tables = {name: getattr(self, name) for name in TABLES if getattr(self, name)}
         folder = self.folder
-        tables = {name: path for name in TABLES if (path := getattr(self, name))}
-        if folder and not folder.is_dir():
-            raise QiqcError(
-                f"{folder} is not a folder. Name one that holds train.csv with --data, or a table with "
-                "--train. To try qiqc without data, use `qiqc run --demo`."
-            )
-        for name in "train", "test", "sample_submission":
-            path = folder and table_in(folder, name)
-            if path and name not in tables and not (name == "sample_submission" and self.test):
-                tables[name] = path
+        if folder:
+            tables |= self._found_in(folder)
         if "train" not in tables:
-            raise QiqcError(f"{folder} holds no train.csv. Put one there, or name the table with --train.")
+            raise QiqcError(
+                f"{folder} holds no train.csv, nor a table with a name like it. Put one there, or name the table "
+                "with --train. That may also be a folder with a folder of texts for each class."
+            )
         for path in tables.values():
-            if not path.is_file():
+            if not (path.is_file() or path.is_dir()):
                 raise QiqcError(f"{path} is not a file. Check the path.")
         return tables
 
+    def _found_in(self, folder: Path) -> dict[str, Path]:
+        if not folder.is_dir():
+            unzip = "Unzip it, and name the folder" if folder.suffix == ".zip" else "Name one that holds train.csv"
+            raise QiqcError(
+                f"{folder} is not a folder. {unzip} with --data, or a table with --train. "
+                "To try qiqc without data, use `qiqc run --demo`."
+            )
+        roles = [] if self.train else ["train"]
+        if not self.test:  # The folder's sample lists the ids of the folder's test table, and of no other.
+            roles += ["test", SAMPLE]
+        found = {role: find_table(folder, role) for role in roles}
+        return {role: path for role, path in found.items() if path}
 
-def table_in(folder: Path, name: str) -> Path | None:
-    candidates = (folder / f"{name}.csv{packing}" for packing in ("", ".zip", ".gz"))
-    return next((path for path in candidates if path.is_file()), None)
 
-
-def default_folder(on_kaggle: bool) -> Path:
-    mounts = map(Path, KAGGLE_MOUNTS if on_kaggle else ())
-    return next((mount for mount in mounts if table_in(mount, "train")), Path("input"))
+def default_folder(on_kaggle: bool, slug: str = SLUG) -> Path:
+    """Where the data lies when no option names it: the competition's mount in a kernel, or else input/."""
+    if on_kaggle:
+        for pattern in KAGGLE_MOUNTS:
+            mount = Path(pattern.format(slug=slug))
+            if holds_training_table(mount):
+                return mount
+    return Path("input")

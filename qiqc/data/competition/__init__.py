@@ -1,0 +1,1 @@
+"""What a competition's folder says about the task: its files, its targets and its sample submission."""
