@@ -1,109 +1,162 @@
 """The dynamic convolutional network of Kalchbrenner, Grefenstette and Blunsom (ACL 2014).
 
-Texts lie end to end, [positions, channels], so no layer ever sees padding.
+A sentence of s words is a matrix with one column for each word. Layer l of L applies, in this order:
+
+    1. a wide convolution with filters of width m, which gives s + m - 1 columns
+    2. folding, which sums every two rows
+    3. dynamic k-max pooling, which keeps each row's k largest values in their order,
+       where k = max(k_top, ceil((L - l) / L * s))
+    4. a bias b and the non-linearity g = tanh
+
+The paper's network is one such stack, a *tower*. Several towers may read the sentence side by side, and `network`
+adds the fully connected output layer. How the steps are computed quickly is in `convolution` and `pooling`.
 """
 
 import keras
 import tensorflow as tf
 
-from qiqc.core.settings import DcnnSettings
 from qiqc.core.errors import QiqcError
+from qiqc.models.architecture import DcnnSizes
+from qiqc.models.nn import convolution, pooling
 from qiqc.models.nn.batches import Batch
-from qiqc.models.nn.layers import product
-from qiqc.models.nn.pooling import dynamic_k, k_max
+from qiqc.models.nn.body import Body, NamedWeights
+from qiqc.models.nn.ragged import Sentences, Words, without_padding
 
 
-class Convolution(keras.Layer):
-    """What each input position adds to the `taps` output positions that it reaches, folded.
-
-    Folding sums neighbouring rows, which is linear, so it is done inside the product.
-    """
-
-    def __init__(
-        self, rows: int, maps_in: int, maps: int, taps: int, rowwise: bool, fold: bool, precision: str, name: str
-    ) -> None:
-        super().__init__(name=name)
-        self.taps, self.rowwise, self.pair, self.precision = taps, rowwise, 2 if fold else 1, precision
-        # Row-wise, every row has its own `maps` filters. In full, `maps` filters read all the rows.
-        shape = (taps, rows, maps_in, maps) if rowwise else (taps, rows, maps)
-        unfolded, self.maps = (rows, maps) if rowwise else (maps, 1)
-        if unfolded % self.pair:
-            raise QiqcError(
-                f"The DCNN cannot fold {unfolded} rows in pairs. Change dcnn.channels, dcnn.fold or the vectors' size."
-            )
-        self.rows = unfolded // self.pair
-        self.channels = self.rows * self.maps
-        self.kernel = self.add_weight(shape, "zeros", name="kernel")
-        self.bias = self.add_weight((self.channels,), "zeros", name="bias")
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        """[positions, inputs] -> [positions * taps, channels]"""
-        if self.rowwise:
-            kernel = tf.reshape(self.kernel, [self.taps, self.rows, -1, self.maps])
-            y = tf.einsum("nri,trio->ntro", tf.reshape(x, [-1, self.rows, kernel.shape[2]]), kernel)
-        else:
-            kernel = tf.add_n([self.kernel[..., i :: self.pair] for i in range(self.pair)])
-            y = product(x, tf.reshape(tf.transpose(kernel, [1, 0, 2]), [x.shape[1], -1]), self.precision)
-        return tf.reshape(y, [-1, self.channels])
+def wide_convolution(x: Sentences | Words, filters: tf.Tensor, k: tf.Tensor, precision: str) -> Sentences:
+    """Step 1. A sentence that would still have fewer than k columns gains columns of zeros."""
+    m = filters.shape[0]
+    lengths = tf.maximum(x.lengths + m - 1, k)
+    return Sentences(convolution.convolve(x, filters, lengths, precision), lengths)
 
 
-def overlap_add(
-    shares: tf.Tensor, sources: tf.Tensor | None, taps: int, lengths: tf.Tensor, widened: tf.Tensor
-) -> tf.Tensor:
-    """Finish a wide convolution: tap j of position i lands on position i + j of the same text.
+def folding(filters: tf.Tensor) -> tf.Tensor:
+    """Step 2. Convolution is linear, so this folds the filters, whose output then comes out folded."""
+    if convolution.is_rowwise(filters):
+        # Two neighbouring rows become one row with the feature maps of both, and a convolution sums over maps.
+        m, rows, maps_in, maps_out = filters.shape
+        return tf.reshape(filters, [m, rows // 2, 2 * maps_in, maps_out])
+    return filters[..., 0::2] + filters[..., 1::2]
 
-    shares [n * taps, channels] come from `Convolution`, for the positions themselves or for the
-    words that `sources` picks from. The result is [sum(widened), channels].
-    """
-    shift = tf.repeat(tf.cumsum(widened - lengths, exclusive=True), lengths)
-    targets = (tf.range(tf.size(shift)) + shift)[:, None] + tf.range(taps)  # [positions, taps]
-    targets, total = tf.reshape(targets, [-1]), tf.reduce_sum(widened)
-    if sources is None:
-        return tf.math.unsorted_segment_sum(shares, targets, total)
-    order = tf.argsort(targets, stable=True)
-    picks = tf.reshape(sources[:, None] * taps + tf.range(taps), [-1])
-    return tf.sparse.segment_sum(shares, tf.gather(picks, order), tf.gather(targets, order), num_segments=total)
+
+def dynamic_k(layer: int, depth: int, s: tf.Tensor, k_top: int) -> tf.Tensor:
+    """The k of step 3 for each sentence length s. `layer` is the paper's l, from 1, and `depth` is its L."""
+    rounded_up = ((depth - layer) * s + depth - 1) // depth
+    return tf.maximum(rounded_up, k_top)
+
+
+def k_max_pooling(x: Sentences, k: tf.Tensor, k_is_one: bool = False) -> Sentences:
+    """Step 3. With k = 3, the row [3, 9, 1, 5] gives [3, 9, 5]."""
+    return Sentences(pooling.largest_in_order(x.values, x.lengths, k, k_is_one), k)
+
+
+def non_linearity(x: Sentences, b: tf.Tensor) -> Sentences:
+    """Step 4."""
+    return Sentences(tf.tanh(x.values + b), x.lengths)
 
 
 class Tower(keras.Layer):
-    def __init__(self, settings: DcnnSettings, widths: tuple[int, ...], dim: int, precision: str, name: str) -> None:
-        super().__init__(name=name)
-        self.k_top = settings.k_top
-        self.convolutions = []
-        rows, maps = dim, 1
-        for i, taps in enumerate(widths):
-            channels = settings.channels[min(i, len(settings.channels) - 1)]
-            fold = settings.fold == "all" or i == len(widths) - 1
-            rowwise = settings.convolution == "rowwise"
-            layer = Convolution(rows, maps, channels, taps, rowwise, fold, precision, f"layer{i}")
-            self.convolutions.append(layer)
-            rows, maps = layer.rows, layer.maps
+    """The paper's stack of layers, with one filter width in `widths` for each."""
+
+    def __init__(self, sizes: DcnnSizes, widths: tuple[int, ...], dim: int, precision: str) -> None:
+        super().__init__()
+        self.k_top = sizes.k_top
+        self.precision = precision
+        self.layers: list[LayerWeights] = []
+        rows = dim
+        maps = 1
+        for index, m in enumerate(widths):
+            layer = LayerWeights(
+                m,
+                rows,
+                maps,
+                channels=sizes.channels[min(index, len(sizes.channels) - 1)],
+                rowwise=sizes.convolution == "rowwise",
+                folds=sizes.fold == "all" or index == len(widths) - 1,
+            )
+            self.layers.append(layer)
+            rows = layer.rows
+            maps = layer.maps
         self.width = self.k_top * rows * maps
 
-    def call(self, x: tf.Tensor, tokens: tf.Tensor, sentence: tf.Tensor) -> tf.Tensor:
-        """x is the first convolution of the distinct words; `sentence` holds each text's length."""
-        lengths = sentence
-        for i, layer in enumerate(self.convolutions):
-            k = dynamic_k(sentence, i + 1, len(self.convolutions), self.k_top)
-            widened = tf.maximum(lengths + layer.taps - 1, k)  # a very short text gains zeros, up to k
-            shares, sources = (layer(x), None) if i else (x, tokens)
-            x = overlap_add(shares, sources, layer.taps, lengths, widened)
-            x, lengths = tf.tanh(k_max(x, widened, k) + layer.bias), k  # [sum(k), channels]
-        return tf.reshape(x, [-1, self.width])
+    def read(self, words: Words) -> tf.Tensor:
+        """The features of each sentence: [texts, width]."""
+        depth = len(self.layers)
+        x: Sentences | Words = words
+        for number, layer in enumerate(self.layers, start=1):
+            k = dynamic_k(number, depth, words.lengths, self.k_top)
+            x = wide_convolution(x, layer.folded_filters(), k, self.precision)
+            x = k_max_pooling(x, k, k_is_one=number == depth and self.k_top == 1)
+            x = non_linearity(x, layer.bias)
+        assert isinstance(x, Sentences)
+        return tf.reshape(x.values, [-1, self.width])
+
+    def project(self, vectors: tf.Tensor) -> tf.Tensor:
+        return convolution.tap_products(vectors, self.layers[0].folded_filters(), self.precision)
 
 
-class Dcnn(keras.Layer):
-    def __init__(self, settings: DcnnSettings, dim: int, packed: bool, precision: str) -> None:
-        super().__init__(name="dcnn")
-        self.towers = [Tower(settings, widths, dim, precision, f"tower{i}") for i, widths in enumerate(settings.towers)]
-        self.width = sum(tower.width for tower in self.towers)
+class LayerWeights(keras.Layer):
+    """The filters and the bias of one layer. Its `rows` and `maps` are those of its output.
+
+    Args:
+        m: The filters' width.
+        rows: The number of rows in each feature map of the input.
+        maps: The number of those feature maps.
+        channels: The number of filters: for each row if `rowwise`, and otherwise in all.
+        rowwise: Whether each row has its own filters, as in the paper. Otherwise each filter reads every row.
+        folds: Whether the layer has step 2.
+    """
+
+    def __init__(self, m: int, rows: int, maps: int, channels: int, rowwise: bool, folds: bool) -> None:
+        super().__init__()
+        self.folds = folds
+        self.rows = rows if rowwise else channels
+        self.maps = channels if rowwise else 1
+        if folds:
+            if self.rows % 2:
+                raise QiqcError(
+                    f"The DCNN cannot fold {self.rows} rows in pairs. "
+                    "Change dcnn.channels, dcnn.fold or the vectors' size."
+                )
+            self.rows //= 2
+        self.filters = self.add_weight((m, rows, maps, channels) if rowwise else (m, rows, channels), "zeros")
+        self.bias = self.add_weight((self.rows * self.maps,), "zeros")
+
+    def folded_filters(self) -> tf.Tensor:
+        """The filters, folded if this layer folds."""
+        filters = tf.convert_to_tensor(self.filters)
+        return folding(filters) if self.folds else filters
+
+
+class Dcnn(Body):
+    built_by_init = True
+    frozen_vector_dtype = "float16"
+    training_slots = 65_536
+
+    def __init__(self, sizes: DcnnSizes, dim: int, precision: str) -> None:
+        towers = [Tower(sizes, widths, dim, precision) for widths in sizes.towers]
+        super().__init__(width=sum(tower.width for tower in towers))
+        self.towers = towers
 
     def project(self, vectors: tf.Tensor) -> list[tf.Tensor]:
-        return [tower.convolutions[0](vectors) for tower in self.towers]
+        return [tower.project(vectors) for tower in self.towers]
 
-    def call(self, projected: list[tf.Tensor], batch: Batch, texts: tf.Tensor) -> tf.Tensor:
-        real = batch.owner >= 0
-        tokens = tf.boolean_mask(batch.tokens, real)
-        lengths = tf.reduce_sum(tf.cast(real, tf.int32), axis=1)
-        pooled = [tower(x, tokens, lengths) for tower, x in zip(self.towers, projected, strict=True)]
-        return tf.concat(pooled, axis=1)  # [texts, width]
+    def summarise(self, tables: list[tf.Tensor], batch: Batch, texts: tf.Tensor) -> tf.Tensor:
+        tokens, s = without_padding(batch)
+        features = [tower.read(Words(table, tokens, s)) for tower, table in zip(self.towers, tables, strict=True)]
+        return tf.concat(features, axis=1)
+
+    def named_weights(self) -> NamedWeights:
+        weights = {}
+        for tower_number, tower in enumerate(self.towers):
+            for layer_number, layer in enumerate(tower.layers):
+                name = f"dcnn/tower{tower_number}/layer{layer_number}"
+                weights[f"{name}/kernel"] = layer.filters
+                weights[f"{name}/bias"] = layer.bias
+        return weights
+
+    def initializer(self, name: str, shape: tuple[int, ...], seed: int) -> keras.Initializer | None:
+        if name.endswith("bias"):
+            return None
+        fan_in = 2 * shape[0] * shape[-2]  # the filters' width times their inputs, doubled by folding
+        return keras.initializers.RandomNormal(stddev=fan_in**-0.5, seed=seed)

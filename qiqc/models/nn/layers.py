@@ -1,20 +1,30 @@
-"""Small pieces that the networks share."""
+"""The dense layer that the networks share, with its products in either precision."""
 
 import keras
 import tensorflow as tf
 
+from qiqc.models.nn.body import NamedWeights
+
 
 def product(x: tf.Tensor, y: tf.Tensor, precision: str) -> tf.Tensor:
-    """`x @ y` in float32, multiplied in `precision`: only the large products gain from bfloat16."""
+    """`x @ y`, multiplied in `precision` and returned in float32."""
     return tf.cast(tf.cast(x, precision) @ tf.cast(y, precision), tf.float32)
 
 
-class Linear(keras.Layer):
-    def __init__(self, inputs: int, outputs: int, name: str, precision: str = "float32") -> None:
-        super().__init__(name=name)
-        self.precision = precision
-        self.kernel = self.add_weight((inputs, outputs), "zeros", name="kernel")
-        self.bias = self.add_weight((outputs,), "zeros", name="bias")
+class Bfloat16Dense(keras.layers.Dense):
+    """Multiplies in bfloat16. Keras's `mixed_bfloat16` policy would round the bias and the result too."""
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(product(x, self.kernel, self.precision), self.bias)
+        return tf.nn.bias_add(product(x, self.kernel, "bfloat16"), self.bias)
+
+
+def dense(inputs: int, outputs: int, precision: str = "float32") -> keras.layers.Dense:
+    """A built dense layer. Its kernel is zero until `network.initial_arrays` draws one."""
+    layer_class = Bfloat16Dense if precision == "bfloat16" else keras.layers.Dense
+    layer = layer_class(outputs, kernel_initializer="zeros")
+    layer.build((None, inputs))
+    return layer
+
+
+def dense_weights(name: str, layer: keras.layers.Dense) -> NamedWeights:
+    return {f"{name}/kernel": layer.kernel, f"{name}/bias": layer.bias}

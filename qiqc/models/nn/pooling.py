@@ -1,70 +1,89 @@
-"""Dynamic k-max pooling over texts that lie end to end."""
+"""Find each text's k largest values in each channel, in their original order. Of equal values the earlier wins.
+
+Throughout, x is [sum(lengths), channels] with the texts end to end, and k is [texts], at most each length.
+"""
 
 import itertools
 
 import numpy as np
 import tensorflow as tf
 
-from qiqc.data.text import offsets_of
-from qiqc.models.nn import GPUS
+from qiqc.data.corpus import offsets_of
+from qiqc.models.nn.hardware import on_gpu
+from qiqc.models.nn.ragged import starts_of, text_and_place
 
 
-def dynamic_k(lengths: tf.Tensor, layer: int, depth: int, k_top: int) -> tf.Tensor:
-    """`max(k_top, ceil((L - l) / L * s))` for layer l of L, counted from 1, in integers."""
-    return tf.maximum(k_top, ((depth - layer) * lengths + depth - 1) // depth)
-
-
-def k_max(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
-    """Each text's k largest values in each channel, in their original order; the earlier of a tie.
-
-    x is [sum(lengths), channels] and the result [sum(k), channels]. No k exceeds its length.
-    """
+def largest_in_order(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor, k_is_one: bool) -> tf.Tensor:
+    """The kept values, [sum(k), channels]. `k_is_one` says that every k is known to be 1."""
+    if on_gpu() and k_is_one:
+        # On a GPU, top_k sorts each short row in full, even to find one value.
+        text, _ = text_and_place(lengths)
+        return tf.math.unsorted_segment_max(x, text, tf.size(lengths))
     inputs = [tf.stop_gradient(x), lengths, k]
-    # On a CPU, NumPy's vectorised sort is several times faster than tf.math.top_k.
-    picks = pick_on_device(*inputs) if GPUS else tf.numpy_function(pick_in_numpy, inputs, tf.int32, stateful=False)
-    return tf.gather(tf.reshape(x, [-1]), tf.ensure_shape(picks, [None, x.shape[1]]))
+    if on_gpu():
+        indices = indices_by_top_k(*inputs)
+    else:
+        # On a CPU, NumPy's vectorised sort is several times faster than top_k.
+        indices = tf.numpy_function(indices_by_numpy, inputs, tf.int32, stateful=False)
+    return tf.gather(tf.reshape(x, [-1]), tf.ensure_shape(indices, [None, x.shape[1]]))
 
 
-def pick_on_device(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
-    """Where the kept values stand in the flattened x: [sum(k), channels]."""
-    channels, longest = x.shape[1], tf.reduce_max(lengths)
-    place = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(longest)  # [texts, longest]
-    real = tf.sequence_mask(lengths)
-    padded = tf.where(real[..., None], tf.gather(x, tf.where(real, place, 0)), -np.inf)
-    best = tf.math.top_k(tf.transpose(padded, [0, 2, 1]), tf.reduce_max(k)).indices  # [texts, channels, k]
-    wanted = tf.sequence_mask(k)
-    in_order = tf.sort(tf.where(wanted[:, None], best, longest)) + place[:, :1, None]
-    return tf.boolean_mask(tf.transpose(in_order, [0, 2, 1]), wanted) * channels + tf.range(channels)
+def indices_by_top_k(x: tf.Tensor, lengths: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
+    """Where the kept values stand in the flattened x: int64 [sum(k), channels]."""
+    channels = x.shape[1]
+    longest = tf.reduce_max(lengths)
+    starts = starts_of(lengths)
+    real = tf.sequence_mask(lengths)  # [texts, longest]
+    positions = (starts[:, None] + tf.range(longest)) * tf.cast(real, tf.int64)
+    padded = tf.where(real[..., None], tf.gather(x, positions), -np.inf)  # [texts, longest, channels]
+
+    largest_k = tf.cast(tf.reduce_max(k), tf.int32)
+    best = tf.math.top_k(tf.transpose(padded, [0, 2, 1]), largest_k).indices
+    best = tf.cast(best, tf.int64)  # [texts, channels, largest_k]
+
+    # Where a text's own k is smaller, its surplus places are sorted to the end and then dropped.
+    wanted = tf.sequence_mask(k)  # [texts, largest_k]
+    in_order = tf.sort(tf.where(wanted[:, None], best, longest)) + starts[:, None, None]
+    kept = tf.boolean_mask(tf.transpose(in_order, [0, 2, 1]), wanted)
+    return kept * channels + tf.range(channels, dtype=tf.int64)
 
 
-def pick_in_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarray:
-    """As `pick_on_device`, taking neighbours of one length and k together."""
+def indices_by_numpy(x: np.ndarray, lengths: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """As `indices_by_top_k`, in int32. Neighbouring texts with the same length and k are taken together."""
     channels = x.shape[1]
     starts = offsets_of(lengths)
-    edges = [0, *(np.flatnonzero(np.diff(lengths) | np.diff(k)) + 1), len(k)]
-    picks = []
-    for first, last in itertools.pairwise(edges):
-        texts, n = last - first, lengths[first]
-        places = _best_places(x[starts[first] : starts[last]].reshape(texts, n, channels), k[first])
-        picks.append((places + starts[first:last, None, None].astype(np.int32)).reshape(-1, channels))
-    return np.concatenate(picks) * channels + np.arange(channels, dtype=np.int32)
+    changes = np.flatnonzero((np.diff(lengths) != 0) | (np.diff(k) != 0)) + 1
+    positions = []
+    for first, last in itertools.pairwise([0, *changes, len(k)]):
+        group = x[starts[first] : starts[last]].reshape(last - first, lengths[first], channels)
+        places = _best_places(group, int(k[first]))
+        group_starts = starts[first:last, None, None].astype(np.int32)
+        positions.append((places + group_starts).reshape(-1, channels))
+    return np.concatenate(positions) * channels + np.arange(channels, dtype=np.int32)
 
 
 def _best_places(x: np.ndarray, k: int) -> np.ndarray:
-    """[texts, n, channels] -> the k best positions in rising order, [texts, k, channels]."""
-    texts, n, channels = x.shape
-    places = np.arange(n, dtype=np.int32)
-    if k == n:
-        return np.broadcast_to(places[:, None], x.shape)
-    if k == 1:  # whole rows at a time, which is far faster than argmax along a short axis
-        beaten = x < x.max(axis=1, keepdims=True)
-        return (beaten * np.int16(n) + places[:, None].astype(np.int16)).min(axis=1, keepdims=True)
-    values = np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, n)  # [texts * channels, n]
-    ranked = np.sort(values)
-    kept = values >= ranked[:, n - k, None]
-    # A stable sort settles the few rows with a tie at the cut, or a NaN.
-    unsure = np.flatnonzero((ranked[:, n - k] == ranked[:, n - k - 1]) | np.isnan(ranked[:, -1]))
-    kept[unsure] = np.argsort(np.argsort(-values[unsure], kind="stable")) < k
-    row_starts = np.int32(n) * np.arange(len(values), dtype=np.int32)
-    chosen = np.flatnonzero(kept).astype(np.int32).reshape(-1, k) - row_starts[:, None]
-    return chosen.reshape(texts, channels, k).transpose(0, 2, 1)
+    """[texts, length, channels] -> the places of the k largest values in rising order, [texts, k, channels]."""
+    texts, length, channels = x.shape
+    if k == length:
+        return np.broadcast_to(np.arange(length, dtype=np.int32)[:, None], x.shape)
+    if k == 1:
+        # This is argmax along the middle axis, but far faster, since it works on whole rows of channels.
+        is_smaller = x < x.max(axis=1, keepdims=True)
+        penalised_places = is_smaller * np.int16(length) + np.arange(length, dtype=np.int16)[:, None]
+        return penalised_places.min(axis=1, keepdims=True)
+
+    values = np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, length)  # [texts * channels, length]
+    ascending = np.sort(values)
+    kth_largest = ascending[:, length - k]
+    kept = values >= kth_largest[:, None]
+
+    # That keeps a wrong number of values if there is a tie at the cut, or a NaN. A stable sort settles those rows.
+    tied = kth_largest == ascending[:, length - k - 1]
+    unsettled = np.flatnonzero(tied | np.isnan(ascending[:, -1]))
+    ranks = np.argsort(np.argsort(-values[unsettled], kind="stable"))
+    kept[unsettled] = ranks < k
+
+    row_starts = np.int32(length) * np.arange(len(values), dtype=np.int32)
+    places = np.flatnonzero(kept).astype(np.int32).reshape(-1, k) - row_starts[:, None]
+    return places.reshape(texts, channels, k).transpose(0, 2, 1)

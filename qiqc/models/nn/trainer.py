@@ -1,79 +1,144 @@
-"""One step of training: the gradients of a batch, and Adam (Kingma and Ba, ICLR 2015)."""
+"""The two traced halves of a training step: the gradients of a batch, and the update of the weights."""
 
 import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from qiqc.models.architecture import Architecture
 from qiqc.models.nn.batches import Batch
-from qiqc.models.nn.network import BATCH, Network
+from qiqc.models.nn.body import Body
+from qiqc.models.nn.losses import LOSSES
+from qiqc.models.nn.network import BATCH_SPEC, Network
+from qiqc.models.nn.optimisers import Adam
+from qiqc.models.training import Arrays
 
-MOMENTUM, VARIANCE, EPSILON = 0.9, 0.99, 1e-6
+
+class Examples(NamedTuple):
+    """A batch with its targets and its dropout masks. Rows may follow its last text, to round up the shapes."""
+
+    batch: Batch
+    targets: np.ndarray  # [rows, outputs]
+    row_weights: np.ndarray  # [rows]; 0 after the last text
+    vector_mask: np.ndarray  # [dim]; one mask serves every word, so that each distinct word is projected once
+    feature_mask: np.ndarray  # [rows, width]
+
+
+class Gradients(NamedTuple):
+    loss: tf.Tensor  # the weighted sum over the rows
+    weights: list[tf.Tensor]  # in the order of `Network.weights`
+    vectors: tf.Tensor | None  # [words, dim], if they are tuned
 
 
 class Trainer:
-    """A network's traced steps and their variables. Members take turns in it, so it is traced once."""
+    """A network in training, with Adam's moments and an exponential moving average (EMA) of its weights.
 
-    def __init__(self, architecture: Architecture, precision: str, tune_vectors: bool, shards: int) -> None:
-        self.network = network = Network(architecture, precision)
-        named = {name: weight.value for name, weight in network.named_weights().items()}
-        weights = list(named.values())
-        self.state = {f"weights/{name}": weight for name, weight in named.items()}
-        for part in "mean", "variance", "average":
-            self.state |= {f"{part}/{name}": tf.Variable(tf.zeros_like(weight)) for name, weight in named.items()}
+    Tracing and compiling take seconds, so the members of an ensemble take turns in one Trainer.
 
-        def gradients(
-            vectors: tf.Tensor, batch: Batch, targets: tf.Tensor, channels: tf.Tensor, features: tf.Tensor
-        ) -> list[tf.Tensor]:
-            """The summed loss, then its gradient for each weight and, if they are tuned, the vectors.
+    Args:
+        body: The class of the network's body.
+        architecture: Its sizes.
+        loss: A key of `LOSSES`.
+        precision: The type of its large products, "float32" or "bfloat16".
+        tune_vectors: Whether the word vectors get a gradient too.
+        shards: The number of gradients that one update sums.
+    """
 
-            `channels` [dim] and `features` [texts, width] are dropout's masks. A row of `targets` sums
-            to the text's weight, which is 0 for the rows that only round up the shape.
-            """
-            vectors = tf.cast(vectors, tf.float32)  # [words, dim]
-            with tf.GradientTape() as tape:
-                if tune_vectors:
-                    tape.watch(vectors)
-                projected = network.body.project(vectors * channels)
-                summary = network.body(projected, batch=batch, texts=tf.shape(targets)[0])
-                loss = -tf.reduce_sum(targets * tf.nn.log_softmax(network.head(summary * features)))
-            learnt = [*weights, vectors] if tune_vectors else weights
-            return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, learnt))]
+    def __init__(
+        self, body: type[Body], architecture: Architecture, loss: str, precision: str, tune_vectors: bool, shards: int
+    ) -> None:
+        self.network = Network(body, architecture, precision)
+        self.loss = LOSSES[loss]
+        self.tune_vectors = tune_vectors
+        self.shards = shards
+        # Small updates to a tuned vector would be lost in float16.
+        self.vector_dtype = "float32" if tune_vectors else self.network.body.frozen_vector_dtype
+        self.weights = {name: weight.value for name, weight in self.network.weights.items()}
+        self.optimisers = {name: Adam(weight) for name, weight in self.weights.items()}
+        self.averages = {name: tf.Variable(tf.zeros_like(weight)) for name, weight in self.weights.items()}
 
-        def update(by_shard: list[list[tf.Tensor]], numbers: tf.Tensor) -> None:
-            rate, step, forgetting = tf.unstack(numbers)
-            for name, parts in zip(named, zip(*by_shard, strict=True), strict=True):
-                weight, mean, variance, average = (
-                    self.state[f"{part}/{name}"] for part in ("weights", "mean", "variance", "average")
-                )
-                gradient = tf.add_n(parts)
-                mean.assign_add((1 - MOMENTUM) * (gradient - mean))
-                variance.assign_add((1 - VARIANCE) * (gradient * gradient - variance))
-                spread = tf.sqrt(variance / (1 - VARIANCE**step)) + EPSILON
-                weight.assign_sub(rate / (1 - MOMENTUM**step) * mean / spread)
-                average.assign_add(forgetting * (weight - average))
-
-        # The encoder's vectors are part of the checkpoint, and tuned ones need the finer steps.
-        self.vector_type = np.float32 if tune_vectors or architecture.model == "encoder" else np.float16
-        self.gradients = tf.function(gradients, jit_compile=network.packed, autograph=False).get_concrete_function(
-            tf.TensorSpec([None, architecture.dim], self.vector_type),
-            BATCH,
-            tf.TensorSpec([None, architecture.classes]),
-            tf.TensorSpec([architecture.dim]),
-            tf.TensorSpec([None, network.body.width]),
+        vectors_spec = tf.TensorSpec([None, architecture.dim], self.vector_dtype)
+        examples_spec = Examples(
+            batch=BATCH_SPEC,
+            targets=tf.TensorSpec([None, architecture.outputs]),
+            row_weights=tf.TensorSpec([None]),
+            vector_mask=tf.TensorSpec([architecture.dim]),
+            feature_mask=tf.TensorSpec([None, self.network.body.width]),
         )
-        self.update = tf.function(update, jit_compile=True, autograph=False).get_concrete_function(
-            [[tf.TensorSpec(weight.shape) for weight in weights]] * shards, tf.TensorSpec([3])
+        # Without packing, the shapes follow the texts' lengths, and XLA would compile again for each.
+        gradients = tf.function(self._gradients, jit_compile=self.network.body.packed, autograph=False)
+        self._traced_gradients = gradients.get_concrete_function(vectors_spec, examples_spec)
+
+        weights_spec = [tf.TensorSpec(weight.shape) for weight in self.weights.values()]
+        update = tf.function(self._update, jit_compile=True, autograph=False)
+        self._traced_update = update.get_concrete_function([weights_spec] * shards, tf.TensorSpec([3]))
+
+    def gradients(self, vectors: np.ndarray, examples: Examples) -> Gradients:
+        """The loss and its gradients. The batch's tokens are rows of `vectors`, which is [words, dim]."""
+        return self._traced_gradients(vectors, examples)
+
+    def update(self, by_shard: list[Gradients], learning_rate: float, step: int, ema_rate: float) -> None:
+        """Take Adam's step number `step`, and move the average a share `ema_rate` of the way to the new weights."""
+        scalars = np.array([learning_rate, step, ema_rate], np.float32)  # one tensor is quicker to pass than three
+        self._traced_update([gradients.weights for gradients in by_shard], scalars)
+
+    def start_from(self, weights: Arrays) -> None:
+        """Begin a new training from these weights."""
+        for variable in self._state().values():
+            variable.assign(tf.zeros_like(variable))
+        for name, weight in self.weights.items():
+            weight.assign(weights[name])
+
+    def averaged_weights(self) -> Arrays:
+        return {name: average.numpy() for name, average in self.averages.items()}
+
+    def snapshot(self) -> Arrays:
+        """Everything that `restore` needs to go on from this step."""
+        return {name: variable.numpy() for name, variable in self._state().items()}
+
+    def restore(self, snapshot: Arrays) -> None:
+        for name, variable in self._state().items():
+            variable.assign(snapshot[name])
+
+    def _state(self) -> dict[str, tf.Variable]:
+        state = {}
+        for name, weight in self.weights.items():
+            state[f"weights/{name}"] = weight
+            state[f"first_moment/{name}"] = self.optimisers[name].first_moment
+            state[f"second_moment/{name}"] = self.optimisers[name].second_moment
+            state[f"average/{name}"] = self.averages[name]
+        return state
+
+    def _gradients(self, vectors: tf.Tensor, examples: Examples) -> Gradients:
+        body = self.network.body
+        vectors = tf.cast(vectors, tf.float32)
+        with tf.GradientTape() as tape:
+            if self.tune_vectors:
+                tape.watch(vectors)
+            tables = body.project(vectors * examples.vector_mask)
+            features = body.summarise(tables, examples.batch, tf.shape(examples.targets)[0])
+            # A row without a text may hold anything, such as the maximum of nothing, which would overflow.
+            features = tf.where(examples.row_weights[:, None] > 0, features, 0.0)
+            logits = self.network.output(features * examples.feature_mask)
+            loss = tf.reduce_sum(examples.row_weights * self.loss(examples.targets, logits))
+        tuned = [vectors] if self.tune_vectors else []
+        of_weights, of_tuned = tape.gradient(loss, (list(self.weights.values()), tuned))
+        # The gradient of a look-up is sparse, and is made dense here.
+        return Gradients(
+            loss=loss,
+            weights=[tf.convert_to_tensor(gradient) for gradient in of_weights],
+            vectors=tf.convert_to_tensor(of_tuned[0]) if self.tune_vectors else None,
         )
 
-    def start_from(self, arrays: dict[str, np.ndarray]) -> None:
-        """Take any of the state from `arrays`, and zero the rest."""
-        for name, variable in self.state.items():
-            variable.assign(arrays[name] if name in arrays else tf.zeros_like(variable))
+    def _update(self, by_shard: list[list[tf.Tensor]], scalars: tf.Tensor) -> None:
+        learning_rate, step, ema_rate = tf.unstack(scalars)
+        for index, (name, weight) in enumerate(self.weights.items()):
+            gradient = tf.add_n([shard[index] for shard in by_shard])
+            self.optimisers[name].apply(gradient, learning_rate, step)
+            average = self.averages[name]
+            average.assign_add(ema_rate * (weight - average))
 
-    def arrays(self, part: str = "") -> dict[str, np.ndarray]:
-        return {name.removeprefix(part): x.numpy() for name, x in self.state.items() if name.startswith(part)}
 
-
-trainer_for = functools.lru_cache(maxsize=3)(Trainer)
+trainer_for: Callable[..., Trainer] = functools.lru_cache(maxsize=3)(Trainer)
