@@ -22,7 +22,7 @@ QUORA_ID = "qid"
 
 class SubmitSummary(Record):
     rows: int
-    predicted: dict[str, int]  # the rows given each label
+    predicted: dict[str, int]  # the rows given each label; empty for numbers
     notices: list[str] = []
 
 
@@ -62,8 +62,8 @@ def submit(
         notices = _what_was_written(form, predictions, metric)
     else:
         _write_without_sample(dataset, ids, predictions, labels, path)
-    counts = task.counts(predictions.predicted)
-    return SubmitSummary(rows=len(order), predicted=dict(zip(labels, counts, strict=True)), notices=notices)
+    counts = dict(zip(labels, task.counts(predictions.predicted), strict=True)) if task.has_probabilities else {}
+    return SubmitSummary(rows=len(order), predicted=counts, notices=notices)
 
 
 def _id_column(dataset: Dataset) -> str:

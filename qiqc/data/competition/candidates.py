@@ -28,7 +28,8 @@ def text_candidates(train: Table, test: Table) -> list[str] | None:
 
 def label_candidates(train: Table, test: Table) -> list[str]:
     """The columns that the test table lacks. There are none if that tells nothing, as when it has labels too."""
-    if not _can_be_compared(train, test) or any(is_given(test, name) for name in named_like(train.names, TARGET_NAMES)):
+    usual_targets = [name for name in named_like(train.names, TARGET_NAMES) if not _contents(train, name).is_free_text]
+    if not _can_be_compared(train, test) or any(is_given(test, name) for name in usual_targets):
         return []
     lacking = [name for name in train.names if _is_withheld(name, train, test) and not _keeps_the_books(name)]
     if text_candidates(train, test) is None:

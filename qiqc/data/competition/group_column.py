@@ -38,7 +38,7 @@ def find_group_column(train: Table, test: Table, excluded: Collection[str]) -> t
     }
     if not possible:
         return None, []
-    train_cells = train.read(list(possible))
+    train_cells = pa.concat_tables(train.blocks(list(possible)))  # Unlike `read`, this keeps the empty cells.
     test_cells = test.read(list(possible.values()))
 
     candidates = []

@@ -98,7 +98,7 @@ def _has_labels_joined_by_spaces(train: Table, known: Columns, settings: DataSet
 def _not_for_groups(columns: Columns) -> set[str]:
     """The repeats of a whole text share a fold anyway. One of several text columns can be a group, as a question is."""
     only_text = columns.text if len(columns.text) == 1 else ()
-    return {*columns.label, *only_text, *filter(None, [columns.weight])}
+    return {*columns.label, *only_text, *filter(None, [columns.id, columns.weight])}
 
 
 def _what_the_test_table_lacks(train: Table, test: Table, columns: Columns, settings: DataSettings) -> list[str]:

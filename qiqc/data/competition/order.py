@@ -69,8 +69,16 @@ def match_rows(test: pa.Table, test_path: Path, sample: Sample | None) -> Submis
     sample_ids.check_unique()
     if not has_ids:
         test_ids = _ids_by_position(sample_ids.ids)
+    elif _are_quoted(test_ids) and not _are_quoted(sample_ids.ids):
+        test_ids = pc.utf8_slice_codeunits(test_ids, 1, -1)
+        notices.append(f"{test_path.name}: its ids are matched to {sample.path.name} without the quotes around them.")
     order = _order(sample_ids, _Ids(test_path, test_ids.cast(pa.string()), test["line"]))
     return SubmissionRows(test_ids, order, copies, notices)
+
+
+def _are_quoted(ids: pa.ChunkedArray) -> bool:
+    """A tab-separated file whose quoting is not CSV's is read with its quotes, and those include the ids' own."""
+    return pa.types.is_string(ids.type) and bool(pc.all(pc.match_like(ids, '"%"')).as_py())
 
 
 def _ids_by_position(sample_ids: pa.ChunkedArray) -> pa.ChunkedArray:
