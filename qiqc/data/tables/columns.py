@@ -56,6 +56,10 @@ def choose_columns(
         label_candidates: The only columns that may be guessed to be labels.
         text_candidates: The only columns that may be guessed to be texts.
     """
+    if not table.has_header:
+        # Candidates come from comparing two tables' names, and a number does not name the same column in both.
+        label_candidates = None
+        text_candidates = None
     known_columns = known or Columns(text=())
     text = _given(table, "text", settings.text_column, known_columns.text, known_columns)
     label = _given(table, "label", settings.label_column, known_columns.label, known_columns) if labelled else []
@@ -66,6 +70,10 @@ def choose_columns(
         raise QiqcError(
             f"{table.path}: the text and the label are the same column. Check --text-column and --label-column."
         )
+    if known and not table.has_header and id_column in text:
+        raise QiqcError(
+            f"{table.path}: column {id_column} holds the text here, and cannot be the id. Give the tables headers."
+        )
 
     def unused(candidates: Sequence[str] | None) -> list[str]:
         names = table.names if candidates is None else named_like(table.names, candidates)
@@ -74,8 +82,10 @@ def choose_columns(
     if id_column is None:
         id_column = next(iter(best_named(unused(None), USUAL_ID)), None)
     if not text:
-        label_names = [*best_named(unused(None), USUAL_LABEL), *named_like(table.names, known_columns.label), group]
-        text = _guessed_texts(table, [name for name in unused(text_candidates) if name not in label_names], known)
+        reserved = [group, *named_like(table.names, known_columns.label)]
+        if not label:
+            reserved += best_named(unused(label_candidates), USUAL_LABEL)
+        text = _guessed_texts(table, [name for name in unused(text_candidates) if name not in reserved], known)
     if labelled and not label:
         candidates = [name for name in unused(label_candidates) if name != group]
         label = candidates if label_candidates and len(candidates) == 1 else _guessed_labels(table, candidates)

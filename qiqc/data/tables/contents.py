@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+DATE_OR_TIME = re.compile(r"\d:\d\d:\d\d|\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-"}
 FLAGS = {"0", "1", "0.0", "1.0", "true", "false"}
 # Thai, Lao, Tibetan, Myanmar, Khmer, Japanese and Chinese put no spaces between words.
@@ -13,6 +14,9 @@ UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 CELLS_MEASURED = 300
 CHARACTERS_MEASURED = 300
 SENTENCE_WORDS = 4
+MIN_WORDS_OF_TEXT = 1.5
+MAX_DISTINCT_SHARE = 2 / 3
+MAX_DISTINCT_SHARE_OF_SENTENCES = 0.05
 NEARLY_ALL = 0.9
 
 
@@ -52,6 +56,10 @@ class Contents:
         return bool(measured) and sum(map(is_number, measured)) >= NEARLY_ALL * len(measured)
 
     @property
+    def is_dates(self) -> bool:
+        return bool(self.cells) and all(DATE_OR_TIME.search(cell) for cell in self._spread())
+
+    @property
     def is_flags(self) -> bool:
         """Whether every value is 0 or 1."""
         return bool(self.counts) and all(value.lower() in FLAGS for value in self.counts)
@@ -62,9 +70,10 @@ class Contents:
 
     @property
     def is_few_values(self) -> bool:
-        """Whether a few values repeat. Sentences that repeat, as the first of a pair often does, do not count."""
-        repeats = bool(self.cells) and len(self.counts) <= len(self.cells) * 2 / 3
-        return repeats and (self.mean_words < SENTENCE_WORDS or self.is_lists)
+        """Whether a few values repeat. Sentences must repeat far more, since the first of a pair often recurs."""
+        is_short = self.mean_words < SENTENCE_WORDS or self.is_lists
+        distinct_share = MAX_DISTINCT_SHARE if is_short else MAX_DISTINCT_SHARE_OF_SENTENCES
+        return bool(self.cells) and len(self.counts) <= distinct_share * len(self.cells)
 
     @property
     def is_lists(self) -> bool:
@@ -73,7 +82,7 @@ class Contents:
     @cached_property
     def is_free_text(self) -> bool:
         """Whether the cells are varied, and have several words made of letters, unlike dates, ids and links."""
-        if self.mean_words < 1.5 or self.is_few_values or len(self.counts) < len(self.cells) / 50:
+        if self.mean_words < MIN_WORDS_OF_TEXT or self.is_few_values:
             return False
         measured = [cell[:CHARACTERS_MEASURED] for cell in self._spread()]
         if sum(cell.startswith(("[", "{")) and ('"' in cell or "'" in cell) for cell in measured) > len(measured) / 2:

@@ -3,19 +3,23 @@
 import csv
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from qiqc.core.compressed import plain_name
-from qiqc.core.errors import QiqcError
-from qiqc.core.settings import DataSettings
-from qiqc.data.tables.header import apply_start, refuse_rows_above_header
-from qiqc.data.tables.names import listed
-from qiqc.data.tables.separator import ONE_COLUMN, Dialect, find_layout, is_blank
-from qiqc.data.tables.table import MAX_CHARACTERS, SAMPLE_BYTES, SAMPLE_ROWS, Cells, Table
-from qiqc.data.tables.text_file import count_line_ends, read_lines, read_pieces, whole_lines
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from qiqc.core.errors import QiqcError
+from qiqc.data.tables.dialect import Dialect, filled_extent, is_blank
+from qiqc.data.tables.header import apply_start
+from qiqc.data.tables.layout import Layout
+from qiqc.data.tables.names import listed
+from qiqc.data.tables.table import MAX_CHARACTERS, Cells, Table
+from qiqc.data.tables.text_file import count_line_ends, read_pieces, whole_lines
+
+ENCLOSED = '^"(.*)"$'
 RowBlock = tuple[list[list[str]], Sequence[int]]  # Rows, and the line on which each starts.
 
 
@@ -28,47 +32,31 @@ class BadRow(QiqcError):
 
 
 class DelimitedTable(Table):
-    """A text file with a row to a line. A plain list of texts is such a table, with one column."""
+    """A text file of rows and cells."""
 
-    def __init__(self, path: Path, encoding: str, settings: DataSettings, familiar: Collection[str]) -> None:
+    def __init__(self, path: Path, encoding: str, layout: Layout, header: bool | None) -> None:
         super().__init__(path)
-        csv.field_size_limit(MAX_CHARACTERS)
         self.encoding = encoding
-        layout = find_layout(path, self._first_lines(), settings.separator, familiar, settings.header)
-        start = layout.start
         self.dialect = layout.dialect
-        one_column = self.dialect.separator == ONE_COLUMN
-        has_table_name = Path(plain_name(path)).suffix.lower() in (".csv", ".tsv")
-        self.is_list = one_column and not has_table_name and not start.is_header
-
-        if self.is_list:
-            start = replace(start, is_header=False)
-        elif settings.header is None:
-            refuse_rows_above_header(path, start, familiar)
-        apply_start(self, start, False if self.is_list else settings.header)
-        line, cells = start.first
+        apply_start(self, layout.start, header)
+        line, cells = layout.start.first
         self.header = cells if self.has_header else None
-        self.lines_above = line + count_line_ends("".join(cells)) if self.has_header else line - 1
-        if one_column and not self.has_header:
-            self.lines_above = 0  # An empty line at the top is an empty text.
+        if self.has_header:
+            self.lines_above = line + count_line_ends("".join(cells))
+        else:
+            # In a single column, an empty line at the top is an empty text.
+            self.lines_above = line - 1 if len(cells) > 1 else 0
         # Spreadsheets add empty columns, which a row may leave out.
-        filled = [number for number, cell in enumerate(cells, 1) if cell.strip()]
-        self.named_width = max(filled, default=1)
-
-        if self.is_list:
-            self.dialect = replace(self.dialect, quoted=False)
-        elif self.dialect.may_be_unquoted:
+        self.named_width = max(filled_extent(cells), 1)
+        if self.dialect.may_be_unquoted:
             self.dialect = self._quoted_or_not()
+        self.enclosed = set() if self.dialect.quoted else self._enclosed_columns()
 
-    def _first_lines(self) -> list[str]:
-        lines = []
-        characters = 0
-        for line in read_lines(self.path, self.encoding):
-            lines.append(line)
-            characters += len(line)
-            if len(lines) > SAMPLE_ROWS or characters > SAMPLE_BYTES:
-                break
-        return lines or [""]
+    def _enclosed_columns(self) -> set[int]:
+        """Some files put every cell of a column in quotes, and write a quote inside it with a backslash."""
+        rows, _ = self._fitted(*next(self._raw_blocks(self.dialect), ([], [])))
+        positions = range(len(self.names))
+        return {position for position in positions if all(re.match(ENCLOSED, row[position]) for row in rows)}
 
     def _quoted_or_not(self) -> Dialect:
         """Quotes are syntax if the whole file reads well that way, or at least reads further."""
@@ -83,7 +71,7 @@ class DelimitedTable(Table):
         width = len(self.names)
         try:
             for rows, lines in self._raw_blocks(dialect):
-                if width > 1 and not isinstance(lines, range):
+                if width > 1 and dialect.separator != "|" and not isinstance(lines, range):
                     for row, line in zip(rows, lines, strict=True):
                         # Where each line of a quoted cell is a whole row, two stray quotes have paired up.
                         parts = dialect.separator.join(row).split("\n")
@@ -99,14 +87,18 @@ class DelimitedTable(Table):
     def _cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         overflowing: list[int] = []
         blocks = self._raw_blocks(self.dialect)
-        if len(self.names) == 1 and not self.is_list:
+        if len(self.names) == 1:
             blocks = _without_final_empty_lines(blocks)
         for raw_rows, raw_lines in blocks:
             rows, lines = self._fitted(raw_rows, raw_lines)
             if self.has_header and self.named_width < len(self.names):
                 numbered = zip(rows, lines, strict=True)
                 overflowing += [line for row, line in numbered if not is_blank(row[self.named_width :])]
-            yield self._columns_of(rows, lines, positions)
+            lines, columns = self._columns_of(rows, lines, positions)
+            for index, position in enumerate(positions):
+                if position in self.enclosed:
+                    columns[index] = _without_enclosing_quotes(columns[index])
+            yield lines, columns
         if overflowing:
             self.note(
                 f"{len(overflowing):,} row(s) have cells in unnamed columns, the first on line {overflowing[0]}. "
@@ -180,6 +172,11 @@ class DelimitedTable(Table):
         if len(row) < len(self.names):
             remedy = "Add the missing cells, delete the line, or put quotes around a text that holds a line break."
         return BadRow(self.path, line, f"{len(row)} cells under {above} of {len(self.names)} ({listed(row)}). {remedy}")
+
+
+def _without_enclosing_quotes(column: pa.Array) -> pa.Array:
+    inside = pc.replace_substring_regex(column, ENCLOSED, r"\1")
+    return pc.replace_substring(inside, '\\"', '"')
 
 
 def _starting_lines(rows: list[list[str]], first_line: int) -> list[int]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from qiqc.core.errors import QiqcError
+from qiqc.data.tables.encoding import find_encoding
 from qiqc.data.tables.names import listed
 from qiqc.data.tables.table import MAX_CHARACTERS, Cells, NumberedRow, Table
-from qiqc.data.tables.text_file import find_encoding, read_pieces
+from qiqc.data.tables.text_file import read_pieces
 
 NOT_TEXTS = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".pdf", ".docx", ".jpg", ".jpeg", ".png")
 LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")

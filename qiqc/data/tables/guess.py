@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow.compute as pc
 
 from qiqc.core.errors import QiqcError
-from qiqc.data.tables.contents import Contents
+from qiqc.data.tables.contents import NEARLY_ALL, Contents
 from qiqc.data.tables.names import (
     BOOKKEEPING_WORDS,
     NOT_TEXT_WORDS,
@@ -67,6 +67,7 @@ def guess_labels(table: Table, candidates: Sequence[str]) -> list[str]:
     """The one candidate that can be the label, or several that are all 0 or 1."""
     contents = contents_of(table, candidates)
     possible = [name for name in candidates if contents[name].cells and not has_word(name, BOOKKEEPING_WORDS)]
+    possible = [name for name in possible if not contents[name].is_dates]
     flags = [name for name in possible if contents[name].is_flags]
     usual = best_named(candidates, USUAL_LABEL)
     if len(flags) > 1 and usual and set(usual) <= set(named_like(flags, NAMES_OF_ONE_LABEL)):
@@ -90,7 +91,7 @@ def guess_labels(table: Table, candidates: Sequence[str]) -> list[str]:
             return flags
         choices = varying
     if not choices and len(table.names) == 2:
-        choices = [name for name in possible if not contents[name].is_free_text and not _counts_up(contents[name])]
+        choices = [name for name in possible if _could_be_only_label(contents[name])]
     if len(choices) > 1:
         raise ambiguous(table, "label", [name for name in candidates if name in choices])
     return choices
@@ -98,13 +99,19 @@ def guess_labels(table: Table, candidates: Sequence[str]) -> list[str]:
 
 def _looks_like_ids(column: Contents) -> bool:
     """Ids are whole numbers that seldom repeat."""
-    return all(cell.isdigit() for cell in column.cells) and len(column.counts) > 0.95 * len(column.cells)
+    return all(cell.removesuffix(".0").isdigit() for cell in column.cells) and len(column.counts) > NEARLY_ALL * len(
+        column.cells
+    )
 
 
-def _counts_up(column: Contents) -> bool:
-    if not all(cell.isdecimal() for cell in column.cells):
-        return column.is_distinct and len(column.cells) > 10
-    return column.is_distinct and column.cells == sorted(column.cells, key=lambda cell: (len(cell), cell))
+def _could_be_only_label(column: Contents) -> bool:
+    """Beside a text, the only other column is the label, unless it is a second text or could be the rows' ids."""
+    if column.is_free_text:
+        return False
+    if not column.is_distinct:
+        return True
+    counts_up = column.cells == sorted(column.cells, key=lambda cell: (len(cell), cell))
+    return column.is_numbers and not counts_up
 
 
 def _varying(table: Table, contents: dict[str, Contents]) -> list[str]:

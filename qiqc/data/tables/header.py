@@ -122,6 +122,8 @@ def _judge(cells: list[str], columns: list[Contents], familiar: Collection[str])
             recurring = sum(count for count in column.counts.values() if count > 1)
             new_values += recurring >= NEARLY_ALL * len(column.cells) or len(column.counts) <= 3
 
+    if names_over_text and names <= like_its_column:
+        return None, names
     if names_over_text or names > like_its_column + sentences or (names and words_over_numbers):
         return True, names
     if doubtful == len(cells):

@@ -13,7 +13,7 @@ USUAL_TEXT = (
 USUAL_LABEL = (
     ("target", "label"),
     ("labels", "class", "category", "sentiment", "intent", "topic", "toxic", "spam", "y"),
-    ("gold_label", "cats", "accept", "choice"),
+    ("gold_label", "class_index", "cats", "accept", "choice"),
 )
 USUAL_ID = (("qid",), ("id",), ("question_id", "comment_id", "review_id", "tweet_id", "text_id", "row_id", "uid"))
 LINE = "line"  # The column of line numbers that is added to every block of rows.

@@ -8,13 +8,17 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.settings import DataSettings
 from qiqc.data.tables.columns import Columns
 from qiqc.data.tables.delimited import DelimitedTable
-from qiqc.data.tables.fasttext import FastTextTable, is_fasttext
+from qiqc.data.tables.dialect import ONE_COLUMN
+from qiqc.data.tables.encoding import encoding_notice, find_encoding
 from qiqc.data.tables.folder import FolderTable, files_in
+from qiqc.data.tables.header import refuse_rows_above_header
 from qiqc.data.tables.json_file import JsonTable
+from qiqc.data.tables.layout import find_layout, has_csv_name
+from qiqc.data.tables.lines import FastTextTable, ListOfTexts, is_fasttext
 from qiqc.data.tables.names import plain, usual_names
 from qiqc.data.tables.parquet import ParquetTable
 from qiqc.data.tables.table import Table
-from qiqc.data.tables.text_file import encoding_notice, find_encoding, read_pieces
+from qiqc.data.tables.text_file import read_pieces
 from qiqc.data.tables.workbook import WorkbookTable
 
 __all__ = ["Table", "files_of", "open_table"]
@@ -28,7 +32,7 @@ NOT_READ = {
     rb"SQLite format": "an SQLite database",
     rb"%PDF-": "a PDF document",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "a 7z, RAR or Zstandard archive",
-    rb"(?i)\s*<(!doctype html|html|\?xml)": "a web page or an XML file",
+    rb"(?i)\s*<(!doctype html|html[^>]*>\s*<|\?xml)": "a web page or an XML file",
 }
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
@@ -56,16 +60,25 @@ def open_table(path: Path, settings: DataSettings, known: Columns | None = None)
         return ParquetTable(path)
     if signature.startswith(b"PK\x03\x04") or suffix in (".xlsx", ".xlsm"):
         return WorkbookTable(path, settings.header, familiar)
+    return _open_text_table(path, suffix, settings, familiar)
 
+
+def _open_text_table(path: Path, suffix: str, settings: DataSettings, familiar: set[str]) -> Table:
     encoding = settings.encoding or find_encoding(path)
     start = next(read_pieces(path, encoding), "").lstrip()
     table: Table
-    if suffix in (".jsonl", ".ndjson", ".json") or (JSON_START.match(start) and suffix not in (".csv", ".tsv")):
+    if suffix in (".jsonl", ".ndjson", ".json") or (JSON_START.match(start) and not has_csv_name(path)):
         table = JsonTable(path, encoding)
     elif is_fasttext(start.partition("\n")[0]):
         table = FastTextTable(path, encoding)
     else:
-        table = DelimitedTable(path, encoding, settings, familiar)
+        layout = find_layout(path, encoding, settings.separator, familiar, settings.header)
+        if layout.dialect.separator == ONE_COLUMN and not layout.start.is_header and not has_csv_name(path):
+            table = ListOfTexts(path, encoding)
+        else:
+            if settings.header is None:
+                refuse_rows_above_header(path, layout.start, familiar)
+            table = DelimitedTable(path, encoding, layout, settings.header)
     if not settings.encoding and (notice := encoding_notice(encoding)):
         table.note(notice)
     return table

@@ -11,14 +11,12 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.annotations import label_cell
 from qiqc.data.tables.columns import Columns
+from qiqc.data.tables.encoding import UTF8
 from qiqc.data.tables.names import LINE, listed
-from qiqc.data.tables.table import MAX_CHARACTERS, Table
-from qiqc.data.tables.text_file import UTF8, decoded, whole_lines
+from qiqc.data.tables.table import LARGE_BLOCK_BYTES, MAX_CHARACTERS, Table
+from qiqc.data.tables.text_file import decoded, plain_lines
 from qiqc.data.text import join_fields
 
-# Blocks of this size are scored at full speed.
-SCORING_ROWS = 32_768
-SCORING_BYTES = 1 << 22
 PRODIGY_ANSWER = "answer"
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 STANDARD_INPUT = "Standard input"
@@ -48,7 +46,7 @@ def read_rows(table: Table, columns: Columns) -> Rows:
     elif columns.label or columns.id:
         cells = table.read(columns.names())
     else:
-        cells = pa.concat_tables(table.blocks(columns.names()))
+        cells = pa.concat_tables(table.large_blocks(columns.names()))
     if not len(cells):
         raise QiqcError(f"{table.path} has no rows. It needs a row for each text.")
     return _rows_of(table, cells, columns, _id_type(table, columns))
@@ -57,21 +55,15 @@ def read_rows(table: Table, columns: Columns) -> Rows:
 def row_blocks(table: Table, columns: Columns) -> Iterator[Rows]:
     """One row for each of the table's, in blocks of a bounded size. A table without rows gives one empty block."""
     id_type = _id_type(table, columns)
-    held: list[pa.Table] = []
-    for block in table.blocks(columns.names()):
-        held.append(block)
-        if sum(map(len, held)) >= SCORING_ROWS or sum(part.nbytes for part in held) >= SCORING_BYTES:
-            yield _rows_of(table, pa.concat_tables(held), columns, id_type)
-            held = []
-    if held:
-        yield _rows_of(table, pa.concat_tables(held), columns, id_type)
+    for block in table.large_blocks(columns.names()):
+        yield _rows_of(table, block, columns, id_type)
 
 
 def line_blocks(stream: io.BufferedIOBase, encoding: str | None) -> Iterator[Rows]:
     """Each line of a stream as a text. Whatever has arrived is given at once, so a slow pipe is answered."""
     next_line = 1
-    for lines in whole_lines(decoded(stream, encoding or UTF8, STANDARD_INPUT), STANDARD_INPUT):
-        texts = [line.rstrip("\r\n") for line in lines]
+    pieces = decoded(stream, encoding or UTF8, STANDARD_INPUT, LARGE_BLOCK_BYTES)
+    for texts in plain_lines(pieces, STANDARD_INPUT):
         for number, text in enumerate(texts, next_line):
             if len(text) > MAX_CHARACTERS:
                 raise QiqcError(

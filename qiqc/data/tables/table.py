@@ -13,9 +13,12 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.names import LINE, distinct_names
 
-MAX_CHARACTERS = 1_000_000  # in one cell
+MAX_CHARACTERS = 1_000_000  # This is the limit of one cell.
+MAX_LINE_CHARACTERS = 8_000_000
 BLOCK_ROWS = 4096
 BLOCK_CHARACTERS = 1 << 20
+LARGE_BLOCK_ROWS = 32_768
+LARGE_BLOCK_BYTES = 1 << 23
 SAMPLE_ROWS = 2000
 SAMPLE_BYTES = 1 << 22
 
@@ -66,11 +69,29 @@ class Table(ABC):
         for lines, columns in self._cells([self.names.index(name) for name in names]):
             for column in columns:
                 self._refuse_long_cells(column, lines)
-            yield pa.table([*columns, np.asarray(lines, np.int64)], names=[*names, LINE])
+            numbers = np.arange(lines.start, lines.stop) if isinstance(lines, range) else np.array(lines, np.int64)
+            yield pa.table([*columns, numbers], names=[*names, LINE])
+
+    def large_blocks(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        """As `blocks`, gathered to a size that is stored compactly and scored at full speed. There is at least one."""
+        held = []
+        rows = 0
+        size = 0
+        for block in self.blocks(names):
+            held.append(block)
+            rows += len(block)
+            size += block.get_total_buffer_size()
+            if rows >= LARGE_BLOCK_ROWS or size >= LARGE_BLOCK_BYTES:
+                yield pa.concat_tables(held).combine_chunks()
+                held = []
+                rows = 0
+                size = 0
+        if held:
+            yield pa.concat_tables(held).combine_chunks()
 
     def read(self, names: Sequence[str]) -> pa.Table:
         """These columns and `line`, without the rows that are blank in all of them."""
-        return pa.concat_tables(map(_without_blank_rows, self.blocks(names)))
+        return pa.concat_tables(map(_without_blank_rows, self.large_blocks(names)))
 
     @cached_property
     def sample(self) -> pa.Table:

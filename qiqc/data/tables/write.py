@@ -56,8 +56,7 @@ def write_table(
         elif suffix == ".xlsx":
             write_workbook(temporary, _sheet_rows(blocks))
         else:
-            # A temporary file starts empty. Appending keeps what /dev/stdout was redirected to.
-            with temporary.open("a", encoding="utf-8", newline="") as file:
+            with temporary.open("w", encoding="utf-8", newline="") as file:
                 if suffix not in (".jsonl", ".ndjson", ".json"):
                     return write_delimited(file, blocks, "\t" if suffix == ".tsv" else ",", verbatim, free_text)
                 write_json_lines(file, blocks)

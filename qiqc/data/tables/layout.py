@@ -1,67 +1,23 @@
-"""Decide what separates the cells of a text file, from its first lines."""
+"""Decide the separator and the start of a table in a text file, from its first lines."""
 
 import csv
 import re
 import statistics
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
+from qiqc.core.compressed import plain_name
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.contents import NEARLY_ALL
-from qiqc.data.tables.header import Start, columns_under, find_start
+from qiqc.data.tables.dialect import ONE_COLUMN, SEPARATORS, TAB, Dialect, filled_extent, is_blank
+from qiqc.data.tables.header import MAX_TITLE_LINES, Start, columns_under, find_start
 from qiqc.data.tables.names import listed
-from qiqc.data.tables.table import NumberedRow
+from qiqc.data.tables.table import MAX_CHARACTERS, SAMPLE_BYTES, NumberedRow
+from qiqc.data.tables.text_file import read_lines
 
-TAB = "\t"
-SEPARATORS = (TAB, ",", ";", "|")
-SPELT_OUT = {"tab": TAB, "\\t": TAB, "space": " ", "none": ""}
-ONE_COLUMN = ""
-# The csv module needs one character to split at. This one is not a character of any real text.
-PRIVATE_DELIMITER = "\ufdd0"
-# Old programs pad the end of a file with NUL or Ctrl-Z.
-PADDING = re.compile(r"[\s\0\x1a]*")
-
-
-class RowReader(Protocol):
-    """What `csv.reader` returns."""
-
-    @property
-    def line_num(self) -> int: ...
-
-    def __iter__(self) -> Iterator[list[str]]: ...
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How lines are cut into cells.
-
-    Attributes:
-        separator: What stands between two cells. A space cuts a line only once, after its first word.
-        quoted: Whether quotes enclose cells, or are ordinary characters.
-        spaced: Whether the spaces after a separator belong to it.
-    """
-
-    separator: str
-    quoted: bool = True
-    spaced: bool = False
-
-    @property
-    def may_be_unquoted(self) -> bool:
-        """Spreadsheets quote tab-separated cells, and most other programs do not."""
-        return self.separator not in (",", ";")
-
-    def reader(self, lines: Iterable[str], strict: bool = True) -> RowReader:
-        delimiter = self.separator
-        if self.separator == ONE_COLUMN:
-            delimiter = PRIVATE_DELIMITER
-        elif self.separator not in SEPARATORS:
-            delimiter = PRIVATE_DELIMITER
-            cuts = 1 if self.separator == " " else -1
-            lines = (line.replace(self.separator, PRIVATE_DELIMITER, cuts) for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=self.spaced, strict=strict)
+LAYOUT_LINES = 1000  # The layout is decided from this many lines.
+SPELT_OUT = {"tab": TAB, "\\t": TAB, "space": " ", "none": ONE_COLUMN}
 
 
 @dataclass(frozen=True)
@@ -73,30 +29,36 @@ class Layout:
     agreement: float
 
 
-def is_blank(cells: Sequence[str]) -> bool:
-    return PADDING.fullmatch("".join(cells)) is not None
+def has_csv_name(path: Path) -> bool:
+    """A file with any other name may as well be a plain list of texts."""
+    return Path(plain_name(path)).suffix.lower() in (".csv", ".tsv")
 
 
 def find_layout(
-    path: Path, lines: list[str], separator: str | None, familiar: Collection[str], header: bool | None
+    path: Path, encoding: str, separator: str | None, familiar: Collection[str], header: bool | None
 ) -> Layout:
     """Choose the separator under which the first line names columns or, failing that, matches the rows.
 
     Args:
-        path: The file, for messages.
-        lines: Its first lines.
+        path: The file.
+        encoding: Its encoding.
         separator: The separator that the user named, if any.
         familiar: The plain forms of familiar names of columns.
         header: What the user said of the header, if anything.
     """
+    csv.field_size_limit(MAX_CHARACTERS)
+    lines = _first_lines(path, encoding)
     separator = SPELT_OUT.get(separator.lower(), separator) if separator else None
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.IGNORECASE):
         separator = declared[1] if separator is None else separator
         lines = ["\n", *lines[1:]]
     separators = SEPARATORS if separator is None else (separator,)
-    present = [mark for mark in separators if mark and any(mark in line for line in lines)]
+    top = [line for line in lines if line.strip()][: MAX_TITLE_LINES + 1]
+    present = [mark for mark in separators if mark and any(mark in line for line in top)]
     tried = [_layout(mark, lines, familiar, header) for mark in present]
-    layouts = [layout for layout in tried if layout and _is_table(layout, named=separator is not None)]
+    named = separator is not None
+    is_csv = has_csv_name(path)
+    layouts = [layout for layout in tried if layout and _is_table(layout, named, is_csv)]
     if not layouts:
         one_column = _layout(ONE_COLUMN, lines, familiar, header)
         if one_column is None:
@@ -116,6 +78,17 @@ def find_layout(
     return best
 
 
+def _first_lines(path: Path, encoding: str) -> list[str]:
+    lines = []
+    characters = 0
+    for line in read_lines(path, encoding):
+        lines.append(line)
+        characters += len(line)
+        if len(lines) > LAYOUT_LINES or characters > SAMPLE_BYTES:
+            break
+    return lines or [""]
+
+
 def _layout(separator: str, lines: list[str], familiar: Collection[str], header: bool | None) -> Layout | None:
     dialect = Dialect(separator)
     rows = _rows(dialect, lines)
@@ -130,7 +103,7 @@ def _layout(separator: str, lines: list[str], familiar: Collection[str], header:
         dialect = Dialect(separator, spaced=True)
         start = find_start(_rows(dialect, lines) or rows, familiar, header)
     first = start.first[1]
-    fitting = sum(len(cells) == len(first) or _extent(cells) == _extent(first) for _, cells in start.body)
+    fitting = sum(len(cells) == len(first) or filled_extent(cells) == filled_extent(first) for _, cells in start.body)
     return Layout(dialect, start, (fitting + 1) / (len(start.body) + 1))
 
 
@@ -154,12 +127,7 @@ def _evenness(rows: list[NumberedRow]) -> float:
     return widths.count(statistics.mode(widths)) / len(widths) if widths else 0
 
 
-def _extent(cells: list[str]) -> int:
-    """The number of cells up to the last one that is filled."""
-    return max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
-
-
-def _is_table(layout: Layout, named: bool) -> bool:
+def _is_table(layout: Layout, named: bool, is_csv: bool) -> bool:
     """Whether the separator divides columns, and is not just punctuation in a list of texts."""
     cells = layout.start.first[1]
     if len(cells) < 2:
@@ -168,8 +136,10 @@ def _is_table(layout: Layout, named: bool) -> bool:
         return True
     if named or layout.dialect.separator == TAB:
         return layout.agreement >= 0.5
-    if layout.dialect.spaced:
+    if layout.dialect.spaced or not is_csv:
         columns = columns_under(cells, layout.start.body)
-        has_values = any(column.is_few_values or column.is_numbers for column in columns)
-        return has_values and layout.agreement >= NEARLY_ALL
+        has_values = any(column.is_few_values or (column.is_numbers and len(column.cells) > 1) for column in columns)
+        # Text that was split into tokens has a space on both sides of each comma.
+        is_tokenised = cells[0].endswith(" ")
+        return has_values and not is_tokenised and layout.agreement >= NEARLY_ALL
     return layout.agreement > 0.5 or bool(layout.start.is_header)
