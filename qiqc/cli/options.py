@@ -1,89 +1,168 @@
-"""The options that several commands share. A stage takes those of every stage before it."""
+"""The options that several commands share, in groups. A stage takes those of every stage before it."""
 
-import inspect
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-Command = Callable[..., None]
-
-
-def option(name: str, kind: Any, metavar: str | None, text: str, default: Any = None) -> inspect.Parameter:
-    flag = Option("--" + name.replace("_", "-"), metavar=metavar, help=text, show_default=bool(default))
-    annotation = Annotated[kind if default is not None else kind | None, flag]  # type: ignore[valid-type]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+if TYPE_CHECKING:
+    from qiqc.commands.request import Request
+    from qiqc.core.settings import DataSettings
 
 
-def flag(name: str, text: str) -> inspect.Parameter:
-    return option(name, bool, None, text, False)
+def option(name: str, metavar: str | None, text: str, show_default: bool = False) -> Any:
+    return Option(name, metavar=metavar, help=text, show_default=show_default)
 
 
-JSON = [flag("json", "Print the result as JSON.")]
-WORK = [option("work", Path, "DIR", "Where the artifacts are kept.", Path("artifacts")), *JSON]
-SETTINGS = [
-    option("config", str, "NAME_OR_FILE", "A preset (rcnn, dcnn, competition, distilled, smoke, ...) or a TOML file."),
-    option("set", list[str], "SECTION.KEY=VALUE", "Change one setting. Repeatable."),
-]
-COLUMNS = [
-    option("text_column", str, "NAME", "The column of texts, if its name is not a usual one."),
-    option("id_column", str, "NAME", "The column of ids, likewise."),
-    option("encoding", str, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
-]
-PREPARE = [
-    option("data", Path, "DIR", "Holds train.csv and maybe test.csv and embeddings.zip. Default: input/."),
-    option("train", Path, "FILE", "The labelled table: CSV, TSV, JSON Lines, Parquet or xlsx."),
-    option("test", Path, "FILE", "The table to write a submission for."),
-    option("valid", Path, "FILE", "Validate on this table, not on a part of the training table."),
-    option("extra_train", Path, "FILE", "More labelled rows, trained on and never validated on."),
-    option("unlabelled", Path, "FILE", "More texts for a teacher to label (--config distilled)."),
-    flag("demo", "Use a small synthetic sample."),
-    option("label_column", str, "NAME", "The column of labels, if its name is not a usual one."),
-    *COLUMNS,
-    option("positive_label", str, "LABEL", "Of two classes, the one to detect. Default: yes, or the rarer."),
-    option("folds", int, "K", "Cross-validate; 1 is a holdout. Default: 4 under 20,000 rows, else 1."),
-    *SETTINGS,
-    *WORK,
-]
-EMBED = [
-    *PREPARE,
-    option(
-        "vectors", list[str], "FILE", "A file, glove, paragram, wiki-news, google-news, hf:MODEL or none. Repeatable."
-    ),
-]
-RECIPE = [
-    option("model", list[str], "NAME", "rcnn, dcnn, linear or encoder. Repeat it to blend. Default: rcnn and linear."),
-    option("epochs", int, "N", "Passes over the data. Default: from the number of rows."),
-    option("seed", int, "N", "Seeds the training, and leaves the folds as they are."),
-    option("seeds", int, "N", "Train each network this many times on each fold."),
-    option("time_budget", str, "TIME", "Train as many members as fit in, say, 110m, and finish within it."),
-]
-TRAIN = [
-    *EMBED,
-    *RECIPE,
-    option("jobs", int, "N", "Members to train at a time. Default: one for each GPU, or 1."),
-    option("cluster", str, "ADDRESS", "Train the members on a Dask cluster."),
-]
-THRESHOLD = [
-    *TRAIN,
-    option("min_precision", float, "P", "The most recall at this precision."),
-    option("min_recall", float, "R", "The most precision at this recall."),
-]
-RUN_NAME = [option("run", str, "NAME", "A run that `qiqc compare` lists. Default: the last command's.")]
-SUBMIT = [
-    option("out", Path, "FILE", "Where to write the submission.", Path("submission.csv")),
-    option("probabilities", Path, "FILE", "Also write each test row's id and probability."),
-    *THRESHOLD,
+DEFAULT_WORK = Path("artifacts")
+Work = Annotated[Path, option("--work", "DIR", "Where the artifacts are kept.", show_default=True)]
+AsJson = Annotated[bool, option("--json", None, "Print the result as JSON.")]
+RunName = Annotated[str | None, option("--run", "NAME", "A run that `qiqc compare` lists. Default: the last one used.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `qiqc export` wrote.")]
+Vectors = Annotated[
+    list[str] | None,
+    option("--vectors", "FILE", "A file, glove, paragram, wiki-news, google-news, hf:MODEL or none. Repeatable."),
 ]
 
 
-def takes(*groups: list[inspect.Parameter]) -> Callable[[Command], Command]:
-    """Show Typer these options in place of the command's `**options`."""
+@dataclass(frozen=True)
+class Tables:
+    data: Annotated[Path | None, option("--data", "DIR", "A competition's folder, as downloaded. Default: input/.")] = (
+        None
+    )
+    train: Annotated[
+        Path | None,
+        option("--train", "FILE", "The labelled table: CSV, TSV, JSON, Parquet, xlsx, or a folder of classes."),
+    ] = None
+    test: Annotated[Path | None, option("--test", "FILE", "The table to write a submission for.")] = None
+    valid: Annotated[
+        Path | None, option("--valid", "FILE", "Validate on this table, not on a part of the training table.")
+    ] = None
+    extra_train: Annotated[
+        Path | None, option("--extra-train", "FILE", "More labelled rows, trained on and never validated on.")
+    ] = None
+    unlabelled: Annotated[
+        Path | None, option("--unlabelled", "FILE", "More texts for a teacher to label (--config distilled).")
+    ] = None
+    demo: Annotated[bool, option("--demo", None, "Use a small synthetic sample.")] = False
 
-    def decorate(command: Command) -> Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        command.__signature__ = inspect.Signature(own + [p for group in groups for p in group])  # type: ignore[attr-defined]
-        return command
 
-    return decorate
+class ShortForms:
+    """A group whose options are each short for a `--set`. Their names are those of `request.SHORT_FORMS`."""
+
+
+@dataclass(frozen=True)
+class Reading(ShortForms):
+    text_column: Annotated[
+        list[str] | None, option("--text-column", "NAME", "A column of texts, by name or number. Repeatable.")
+    ] = None
+    id_column: Annotated[str | None, option("--id-column", "NAME", "The column of ids.")] = None
+    header: Annotated[bool | None, option("--header/--no-header", None, "Whether the first row names the columns.")] = (
+        None
+    )
+    separator: Annotated[str | None, option("--separator", "CHARACTER", "Between cells, such as ';' or tab.")] = None
+    encoding: Annotated[str | None, option("--encoding", "NAME", "Of a file that is not Unicode, such as cp1251.")] = (
+        None
+    )
+
+    def settings(self, **more: object) -> "DataSettings":
+        from qiqc.core.settings import DataSettings
+
+        return DataSettings.model_validate(vars(self) | more)
+
+
+@dataclass(frozen=True)
+class Targets(ShortForms):
+    label_column: Annotated[
+        list[str] | None, option("--label-column", "NAME", "The column to predict. Repeat it for several.")
+    ] = None
+    task: Annotated[
+        str | None,
+        option("--task", "KIND", "classes (one to a row), labels (any number) or number. Default: from the data."),
+    ] = None
+    positive_label: Annotated[
+        str | None,
+        option("--positive-label", "LABEL", "Of two classes, the one to detect. Default: yes, or the rarer."),
+    ] = None
+    label_separator: Annotated[
+        str | None, option("--label-separator", "CHARACTER", "Between several labels in one cell, or none.")
+    ] = None
+    group_column: Annotated[
+        str | None, option("--group-column", "NAME", "Rows that share its value stay in one fold. Or none.")
+    ] = None
+    weight_column: Annotated[str | None, option("--weight-column", "NAME", "How much each row counts in training.")] = (
+        None
+    )
+    metric: Annotated[
+        str | None,
+        option("--metric", "NAME", "f1, macro-f1, micro-f1, accuracy, auc, ap, log-loss, rmse, mae or qwk."),
+    ] = None
+    folds: Annotated[
+        int | None, option("--folds", "K", "Cross-validate; 1 is a holdout. Default: 4 under 20,000 rows, else 1.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Configuration:
+    config: Annotated[
+        str | None, option("--config", "NAME_OR_FILE", "A preset (competition, distilled, smoke, ...) or a TOML file.")
+    ] = None
+    set: Annotated[list[str] | None, option("--set", "SECTION.KEY=VALUE", "Change one setting. Repeatable.")] = None
+
+
+@dataclass(frozen=True)
+class Training(ShortForms):
+    model: Annotated[
+        list[str] | None,
+        option("--model", "NAME", "rcnn, dcnn, linear or encoder. Repeat it to blend. Default: rcnn and linear."),
+    ] = None
+    epochs: Annotated[
+        int | None, option("--epochs", "N", "Passes over the data. Default: from the number of rows.")
+    ] = None
+    seed: Annotated[int | None, option("--seed", "N", "Seeds the training, and leaves the folds as they are.")] = None
+    seeds: Annotated[int | None, option("--seeds", "N", "Train each network this many times on each fold.")] = None
+    time_budget: Annotated[
+        str | None, option("--time-budget", "TIME", "Train as many members as fit in, say, 110m, and finish within it.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Machines:
+    jobs: Annotated[
+        int | None, option("--jobs", "N", "Members to train at a time. Default: one for each GPU, or 1.")
+    ] = None
+    cluster: Annotated[str | None, option("--cluster", "ADDRESS", "Train the members on a Dask cluster.")] = None
+
+
+@dataclass(frozen=True)
+class OperatingPoint(ShortForms):
+    min_precision: Annotated[float | None, option("--min-precision", "P", "The most recall at this precision.")] = None
+    min_recall: Annotated[float | None, option("--min-recall", "R", "The most precision at this recall.")] = None
+
+
+@dataclass(frozen=True)
+class Data:
+    """All that `prepare` takes."""
+
+    tables: Tables
+    reading: Reading
+    targets: Targets
+    configuration: Configuration
+
+    def request(self, *more: ShortForms, vectors: list[str] | None = None) -> "Request":
+        """With the options of the later stages, in `more` and `vectors`."""
+        from qiqc.commands.request import Request
+
+        paths = {name: path for name, path in vars(self.tables).items() if name != "demo"}
+        short_forms = {
+            name: value for group in (self.reading, self.targets, *more) for name, value in vars(group).items()
+        }
+        return Request.build(
+            paths=paths,
+            short_forms=short_forms,
+            assignments=self.configuration.set or [],
+            vectors=vectors or [],
+            config=self.configuration.config,
+            demo=self.tables.demo,
+        )

@@ -1,61 +1,140 @@
-"""Runs side by side, with a paired bootstrap against the best, so that noise is not taken for progress."""
+"""`compare`: runs side by side, each against the best on its rows, so that noise is not taken for progress."""
 
+import contextlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from qiqc.commands.last import NO_RUNS, read_last
+from qiqc.commands.request import OPERATING_POINT
+from qiqc.core.cache import Cache
+from qiqc.core.config import Dotted
+from qiqc.core.errors import QiqcError
+from qiqc.core.manifest import spell_setting
+from qiqc.core.records import Record
+from qiqc.core.settings import ThresholdSettings
+from qiqc.pipeline.choices import Decision, decide, try_threshold
+from qiqc.pipeline.runs import Run, all_runs
+from qiqc.tasks.metrics import AP, METRICS, Metric
+from qiqc.tasks.scores import paired_difference
 
-from qiqc.core.cache import shown
-from qiqc.core.settings import flatten
-from qiqc.pipeline.runs import Run
-from qiqc.tasks.metrics import interval, resampled_average_precision
+
+class ComparedRun(Record):
+    run: str
+    series: int  # runs of one series validate on the same rows; the newest run's is 1
+    comparable: bool  # False for an earlier run that shares its rows with no other
+    best: bool  # of its series
+    metric: str  # that its series is ranked by
+    value: float
+    difference: float | None = None  # from the best of its series
+    interval: tuple[float, float] | None = None  # 95%, paired
+    ap: float | None
+    ap_difference: float | None = None
+    ap_interval: tuple[float, float] | None = None
+    f1: float | None
+    seconds: float
+    cut_short: bool
+    differs: dict[str, str] = {}  # the settings in which any of the runs differ
 
 
-def compare_runs(runs: list[Run]) -> dict[str, Any]:
-    """Only runs that validate on the same rows as the newest can be ranked against each other."""
-    validation = runs[-1].summary["validation_digest"]
+class CompareResult(Record):
+    runs: list[ComparedRun]
 
-    def comparable(run: Run) -> bool:
-        return bool(run.summary["validation_digest"] == validation)
 
-    runs = sorted(runs, key=lambda run: (not comparable(run), -run.summary["ap"]))
-    settings = [_settings(run) for run in runs]
-    keys = sorted(set().union(*settings))
-    differing = [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
-    samples = [_ap_samples(run) for run in runs if comparable(run)]
+@dataclass(frozen=True)
+class Candidate:
+    run: Run
+    decision: Decision
+
+    def value(self, metric: Metric) -> float:
+        task = self.run.dataset.task
+        valid = self.run.blended.out_of_fold
+        predicted = task.decide(self.decision.rule, valid.estimates)
+        return task.measure(metric, valid.targets, valid.estimates, predicted).value
+
+    def against(self, other: "Candidate", metric: Metric) -> tuple[float, tuple[float, float]]:
+        dataset = self.run.dataset
+        valid = self.run.blended.out_of_fold
+        ours = valid.estimates, self.decision.rule
+        theirs = other.run.blended.out_of_fold.estimates, other.decision.rule
+        groups = dataset.groups[valid.rows]
+        difference, low, high = paired_difference(dataset.task, metric, valid.targets, ours, theirs, groups)
+        return difference, (low, high)
+
+
+def compare(work: Path) -> CompareResult:
+    cache = Cache(work)
+    if not all_runs(cache):
+        raise QiqcError(NO_RUNS.format(cache.root))
+    with cache.in_use():
+        with contextlib.suppress(QiqcError):
+            read_last(cache)  # A work folder in format 1 holds the choice of its current run's threshold there.
+        runs = [run for run in reversed(all_runs(cache)) if run.is_whole()]
+        series: dict[object, list[Candidate]] = {}
+        for run in runs:
+            rows_and_task = run.dataset.validation_digest, tuple(run.summary.folds), run.dataset.task.name
+            series.setdefault(rows_and_task, []).append(Candidate(run, _decision_of(run)))
+        rows = [row for number, each in enumerate(series.values(), 1) for row in _rank(each, number)]
+    differences = _differences({run.name: _settings_of(run) for run in runs})
+    return CompareResult(runs=[row.replace(differs=differences[row.run]) for row in rows])
+
+
+def _decision_of(run: Run) -> Decision:
+    try:
+        return decide(run)
+    except QiqcError:  # It was trained with a precision or recall in mind that it cannot reach.
+        return try_threshold(run, ThresholdSettings())
+
+
+def _rank(newest_first: list[Candidate], series: int) -> list[ComparedRun]:
+    metric = _metric_for(newest_first)
+    values = {each.run.name: each.value(metric) for each in newest_first}
+    ranked = sorted(newest_first, key=lambda each: -metric.gain(values[each.run.name], 0))
+    comparable = series == 1 or len(ranked) > 1
     rows = []
-    for i, run in enumerate(runs):
-        scores = run.decided.summary
-        row = {
-            "run": run.name,
-            "ap": run.summary["ap"],
-            "f1": scores.get("f1", scores["macro_f1"]),
-            "seconds": run.summary["train_seconds"],
-            "differs": {key: shown(settings[i].get(key)) for key in differing},
-            "comparable": comparable(run),
-            "best": i == 0,
-        }
-        if comparable(run):
-            row |= {
-                "ap_difference": run.summary["ap"] - runs[0].summary["ap"],
-                "ap_interval": interval(samples[i] - samples[0]),
-            }
+    for each in ranked:
+        scores = each.decision.scores
+        row = ComparedRun(
+            run=each.run.name,
+            series=series,
+            comparable=comparable,
+            best=comparable and each is ranked[0],
+            metric=metric.name,
+            value=values[each.run.name],
+            ap=scores.ap,
+            f1=scores.macro_f1 if scores.f1 is None else scores.f1,
+            seconds=each.run.summary.train_seconds,
+            cut_short=each.run.cut_short,
+        )
+        if comparable:
+            difference, interval = each.against(ranked[0], metric)
+            row = row.replace(difference=difference, interval=interval)
+            if scores.ap is not None:
+                ap_difference, ap_interval = (difference, interval) if metric is AP else each.against(ranked[0], AP)
+                row = row.replace(ap_difference=ap_difference, ap_interval=ap_interval)
         rows.append(row)
-    return {"runs": rows}
+    return rows
 
 
-def _ap_samples(run: Run) -> np.ndarray:
-    valid = np.load(run.trained.path / "valid.npz")
-    return resampled_average_precision(valid["labels"], valid["probabilities"])
+def _metric_for(newest_first: list[Candidate]) -> Metric:
+    """The metric that was last named for these runs. Otherwise AP, which is steadier than F1, where they have it."""
+    for each in newest_first:
+        if each.decision.settings.objective:
+            return METRICS[each.decision.settings.objective]
+    scores = newest_first[0].decision.scores
+    return METRICS[scores.metric] if scores.ap is None else AP
 
 
-def _settings(run: Run) -> dict[str, Any]:
-    digests = run.prepared.manifest["inputs"]
-    tables = {
-        name: f"{Path(path).name}@{digests[name][:4]}"
-        for name, path in run.summary["tables"].items()
-        if name in digests
-    }
-    chosen = {key: value for key, value in flatten(run.summary["settings"]).items() if not key.startswith("threshold.")}
-    vectors = "+".join(source.name for source in run.sources) or "none"
-    return chosen | tables | {"train.models": "+".join(run.summary["models"]), "vectors": vectors}
+def _settings_of(run: Run) -> Dotted:
+    summary = run.summary
+    every = run.settings.dotted(*run.settings.sections())
+    settings = {key: value for key, value in every.items() if key not in OPERATING_POINT}
+    tables = {name: f"{path.name}@{summary.table_digests.get(name, '')[:4]}" for name, path in summary.tables.items()}
+    vectors = "+".join(source.name for source in summary.sources) or "none"
+    return settings | tables | {"train.models": "+".join(summary.models), "vectors": vectors}
+
+
+def _differences(settings_by_run: dict[str, Dotted]) -> dict[str, dict[str, str]]:
+    spelt = {name: {key: spell_setting(value) for key, value in each.items()} for name, each in settings_by_run.items()}
+    keys = sorted({key for each in spelt.values() for key in each})
+    differing = [key for key in keys if len({each.get(key) for each in spelt.values()}) > 1]
+    return {name: {key: each.get(key, "none") for key in differing} for name, each in spelt.items()}

@@ -1,121 +1,183 @@
-"""Score a file or a stream of any length, a block at a time."""
+"""`predict`: score a file or a stream of any length, a block at a time."""
 
-import codecs
+import io
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import refuse_overwrite
-from qiqc.core.progress import bar
-from qiqc.data.tables.columns import Wanted
-from qiqc.data.tables.read import read_blocks
-from qiqc.data.tables.rows import MAX_CHARACTERS, Block
-from qiqc.data.tables.write import Columns, write_delimited, write_json_lines, write_table
+from qiqc.core.files import check_outputs, no_more_readable_than
+from qiqc.core.progress import bar, log
+from qiqc.core.records import Record
+from qiqc.core.settings import DataSettings
+from qiqc.data.tables.columns import Columns, choose_columns
+from qiqc.data.tables.names import LINE
+from qiqc.data.tables.read import open_table
+from qiqc.data.tables.rows import Rows, line_blocks, row_blocks, text_rows
+from qiqc.data.tables.write import Block, check_output_name, write_delimited, write_json_lines, write_table
+from qiqc.data.text import FIELD_SEPARATOR
 from qiqc.inference.folder import load
-from qiqc.inference.model import BLOCK_TEXTS, Model
-from qiqc.tasks.decision import probability_columns
-from qiqc.tasks.metrics import softmax
+from qiqc.inference.model import Model
 
-BLOCK_BYTES = 1 << 23
+STANDARD_INPUT = Path("/dev/stdin")
+BLOCKS_AT_WORK = 2
 
 
-def predict_to(stdout: TextIO, folder: Path, file: Path | None, options: dict[str, Any]) -> int:
-    """Carry out `qiqc predict`, and return the number of rows."""
-    out, rows, file = options["out"], 0, None if str(file) == "-" else file
-    if file and options["text"]:
+class PredictResult(Record):
+    rows: int
+    out: Path | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the texts come from."""
+
+    blocks: Iterable[Rows]
+    columns: Columns
+    reads_ahead: bool = False  # That is faster, but it would hold back a slow pipe's answers.
+
+
+def predict(
+    folder: Path,
+    *,
+    file: Path | None = None,
+    texts: Sequence[str] = (),
+    reading: DataSettings | None = None,
+    out: Path | None = None,
+    with_text: bool = False,
+    as_json: bool = False,
+) -> PredictResult:
+    """Write one row for each text, in order.
+
+    Args:
+        folder: The exported model.
+        file: A table of texts. Without it or `texts`, each line of standard input is one.
+        texts: Texts to score in place of a file.
+        reading: How to read the file.
+        out: The table to write. Without it, the rows go to standard output.
+        with_text: Whether to copy each text into the output.
+        as_json: Whether standard output gets JSON Lines in place of CSV.
+    """
+    if str(file) == "-":
+        file = None
+    if file and texts:
         raise QiqcError("Give a file or --text, not both.")
-    model = load(folder)
-    blocks: Iterable[Block]
-    if options["text"]:
-        blocks = [text_block(options["text"])]
-    elif file:
-        named = {"text": options["text_column"], "id": options["id_column"]}
-        blocks = table_blocks(model, file, named, options["encoding"])
-    else:
-        blocks = stdin_blocks(options["encoding"])
-
-    def counted() -> Iterator[Columns]:
-        nonlocal rows
-        for columns in predictions(model, blocks, options["with_text"], ahead=file is not None):
-            rows += len(columns["prediction"])
-            yield columns
-
+    read = [] if texts else [file or STANDARD_INPUT]
     if out:
-        refuse_overwrite(out, [*folder.iterdir(), *filter(None, [file])])
-        write_table(out, counted())
+        check_outputs({"--out": out}, [*folder.glob("*"), *read])
+        check_output_name(out)
+    model = load(folder)
+    source = _open_source(model, file, texts, reading or DataSettings())
+
+    rows = 0
+
+    def counted() -> Iterator[Block]:
+        nonlocal rows
+        with bar("predict", None, " rows") as progress:
+            for block, length in _predictions(model, source, with_text):
+                yield block
+                rows += length
+                progress.update(length)
+
+    guarded = 0
+    if out:
+        with no_more_readable_than(read):
+            guarded = write_table(out, counted(), free_text=source.columns.text)
+    elif as_json:
+        write_json_lines(sys.stdout, counted())
     else:
-        (write_json_lines if options["json"] else write_delimited)(stdout, counted())
-    return rows
+        guarded = write_delimited(sys.stdout, counted(), free_text=source.columns.text)
+    if guarded:
+        log.warning(
+            "%d cell(s) got a leading apostrophe, so that a spreadsheet will not run them as formulas. "
+            "JSON Lines, Parquet and xlsx keep them as they are.",
+            guarded,
+        )
+    return PredictResult(rows=rows, out=out)
 
 
-def table_blocks(model: Model, path: Path, named: dict[str, str | None], encoding: str | None) -> Iterator[Block]:
-    """The file's rows, gathered into blocks large enough to score at full speed."""
-    held: list[Block] = []
-    for block in read_blocks(path, Wanted(("text",), ("id",), named, model.columns), encoding):
-        held.append(block)
-        table = pa.concat_tables(block.table for block in held)
-        if len(table) >= BLOCK_TEXTS or table.nbytes >= BLOCK_BYTES:
-            yield Block(block.names, table)
-            held = []
-    if held:
-        yield Block(held[0].names, pa.concat_tables(block.table for block in held))
+def _open_source(model: Model, file: Path | None, texts: Sequence[str], reading: DataSettings) -> Source:
+    if file:
+        return table_source(model, file, reading)
+    fields = model.columns.text
+    columns = Columns(text=fields if len(fields) > 1 else ("text",))
+    if texts:
+        return Source([text_rows(join_options(model, texts))], columns)
+    lines = line_blocks(cast(io.BufferedIOBase, sys.stdin.buffer), reading.encoding)
+    return Source((_split_at_tabs(rows, fields) for rows in lines), columns)
 
 
-def text_block(texts: list[str]) -> Block:
-    try:
-        return Block({"text": "text"}, pa.table({"text": pa.array(texts, pa.string())}))
-    except UnicodeError:
-        raise QiqcError("The text is not UTF-8. Convert it, or put it in a file.") from None
+def table_source(model: Model, file: Path, reading: DataSettings) -> Source:
+    table = open_table(file, reading, model.columns)
+    columns = choose_columns(table, reading, labelled=False, known=model.columns)
+
+    def blocks() -> Iterator[Rows]:
+        yield from row_blocks(table, columns)
+        for notice in table.notices:
+            log.info("%s: %s", file, notice)
+
+    return Source(blocks(), columns, reads_ahead=True)
 
 
-def stdin_blocks(encoding: str | None) -> Iterator[Block]:
-    """Each line is a text. Whatever has arrived is scored, so a slow pipe gets its answers at once."""
-    try:
-        decoder, rest, stream = codecs.getincrementaldecoder(encoding or "utf-8-sig")(), "", sys.stdin.buffer
-        while chunk := stream.read1(BLOCK_BYTES):  # type: ignore[union-attr]
-            *lines, rest = (rest + decoder.decode(chunk)).split("\n")
-            if len(rest) > MAX_CHARACTERS:
-                raise QiqcError(
-                    f"A line of standard input is over {MAX_CHARACTERS:,} characters. Give one text to a line."
-                )
-            yield text_block([line.removesuffix("\r") for line in lines])
-        rest += decoder.decode(b"", final=True)
-    except (UnicodeError, LookupError) as error:
+def join_options(model: Model, texts: Sequence[str]) -> list[str]:
+    """One string for each row. A model of several text columns takes that many --text options for a row."""
+    fields = model.columns.text
+    if len(texts) % len(fields):
+        raise QiqcError(f"The model reads {len(fields)} texts ({', '.join(fields)}). Give a --text for each, in order.")
+    rows = [tuple(texts[start : start + len(fields)]) for start in range(0, len(texts), len(fields))]
+    return model.joined(rows).to_pylist()
+
+
+def _split_at_tabs(rows: Rows, fields: Sequence[str]) -> Rows:
+    if len(fields) == 1 or not len(rows):
+        return rows
+    texts = pc.replace_substring(rows.table["text"], FIELD_SEPARATOR, " ")
+    faulty = pc.index(pc.equal(pc.count_substring(texts, "\t"), len(fields) - 1), False).as_py()
+    if faulty >= 0:
         raise QiqcError(
-            f"Standard input cannot be read: {error}. Send UTF-8, or name its encoding with --encoding."
-        ) from None
-    yield text_block([rest] if rest else [])
+            f"Standard input, line {rows.table[LINE][faulty]}: the model reads {len(fields)} texts "
+            f"({', '.join(fields)}). Put a tab between them, or give a table."
+        )
+    return Rows(pa.table({"text": pc.replace_substring(texts, "\t", FIELD_SEPARATOR), LINE: rows.table[LINE]}))
 
 
-def overlapped(work: Callable[[Block], Any], blocks: Iterable[Block]) -> Iterator[Any]:
-    """Like `map`, with two blocks at work while the caller reads and writes others."""
-    pending: deque[Future[Any]] = deque()
-    with ThreadPoolExecutor(2) as pool:
-        for number, block in enumerate(blocks):
-            pending.append(pool.submit(work, block))
-            if len(pending) > 2 or number == 0:  # the first alone, since it loads and compiles the model
+def _predictions(model: Model, source: Source, with_text: bool) -> Iterator[tuple[Block, int]]:
+    """Each block's columns, and its length."""
+    task = model.task
+
+    def score(rows: Rows) -> tuple[Block, int]:
+        estimates = task.link(model.logits(rows.table["text"]))
+        block: Block = {}
+        if source.columns.id is not None:
+            block[source.columns.id] = rows.table["id"]
+        if with_text:
+            block |= text_columns_of(rows, source.columns)
+        return block | task.prediction_columns(task.decide(model.rule, estimates), estimates), len(rows)
+
+    return _overlapped(score, source.blocks) if source.reads_ahead else map(score, source.blocks)
+
+
+def text_columns_of(rows: Rows, columns: Columns) -> Block:
+    if len(columns.text) == 1:
+        return {columns.text[0]: rows.table["text"]}
+    fields = pc.split_pattern(rows.table["text"], FIELD_SEPARATOR)
+    return {name: pc.list_element(fields, number) for number, name in enumerate(columns.text)}
+
+
+def _overlapped(score: Callable[[Rows], tuple[Block, int]], blocks: Iterable[Rows]) -> Iterator[tuple[Block, int]]:
+    """Like `map`, with several blocks at work while the caller reads and writes others."""
+    pending: deque[Future[tuple[Block, int]]] = deque()
+    with ThreadPoolExecutor(BLOCKS_AT_WORK) as pool:
+        for number, rows in enumerate(blocks):
+            pending.append(pool.submit(score, rows))
+            # The first block goes alone, since it loads the model.
+            if len(pending) > BLOCKS_AT_WORK or number == 0:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
-
-
-def predictions(model: Model, blocks: Iterable[Block], with_text: bool, ahead: bool) -> Iterator[Columns]:
-    """One row out for each row in, in order. Reading `ahead` is faster, but would hold back a slow pipe's answers."""
-
-    def score(block: Block) -> tuple[Block, Any]:
-        if not len(block.table):
-            return block, model.predict_proba([])
-        return block, softmax(model.logits_of(*model.tokenise(block.table["text"])))
-
-    with bar("predict", None, " rows") as shown:
-        for block, probabilities in overlapped(score, blocks) if ahead else map(score, blocks):
-            echoed = [role for role in ("id", "text") if role in block.names and (role == "id" or with_text)]
-            columns: dict[str, Any] = {block.names[role]: block.table[role].to_pylist() for role in echoed}
-            columns["prediction"] = [model.labels[k] for k in model.rule.classes(probabilities).tolist()]
-            yield columns | probability_columns(probabilities, model.labels)
-            shown.update(len(probabilities))

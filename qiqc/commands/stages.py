@@ -1,191 +1,178 @@
-"""What the commands on a work folder do. Each returns its result as plain data."""
+"""`prepare`, `embed`, `train`, `tune-threshold`, `submit` and `run`: bring the work folder up to a stage."""
 
-import time
-from dataclasses import replace
+import contextlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from qiqc.commands.demo import write_demo
-from qiqc.commands.request import LAST, Request, last_request, remember
-from qiqc.core.cache import Cache, Entry, Recipe, code_digest, size_of
-from qiqc.core.settings import TARGETS
+from qiqc.commands.last import Last, chosen_run, inputs_of, read_last, write_last
+from qiqc.commands.request import Request
+from qiqc.commands.results import EmbedResult, PrepareResult, StagesResult, SubmitResult, ThresholdResult, TrainResult
+from qiqc.core.cache import Cache, Entry
+from qiqc.core.config import flatten
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import check_writable, refuse_overwrite
+from qiqc.core.files import check_outputs, no_more_readable_than
 from qiqc.core.progress import log
-from qiqc.pipeline.pipeline import Pipeline
-from qiqc.pipeline.runs import STAGES, Run, all_runs, named_run
+from qiqc.data.tables.write import check_output_name
+from qiqc.models.kinds import settings_from
+from qiqc.pipeline import choices
+from qiqc.pipeline.choices import Decision, OutputTable
+from qiqc.pipeline.pipeline import Pipeline, Resources
+from qiqc.pipeline.runs import Run
+from qiqc.pipeline.staleness import is_current
 
-Options = dict[str, Any]
-Result = dict[str, Any]
+Goal = Literal["prepare", "embed", "train", "threshold", "submit", "run"]
 NO_TEST = "There is no test table to submit for. Name one with --test, or use `qiqc export` and `qiqc predict`."
-NO_RUNS = "Nothing has been trained in {}. Start with `qiqc run`, or name the folder with --work."
 
 
-def described(entry: Entry) -> Result:
-    return entry.summary | {"cached": entry.cached, "seconds": entry.manifest["seconds"], "path": str(entry.path)}
+@dataclass(frozen=True)
+class Outputs:
+    submission: Path | None = None
+    probabilities: Path | None = None
+
+    def files(self) -> dict[OutputTable, Path]:
+        named: dict[OutputTable, Path | None] = {"submission": self.submission, "probabilities": self.probabilities}
+        return {table: path for table, path in named.items() if path}
+
+    def check(self, inputs: list[Path]) -> None:
+        check_outputs({"--out": self.submission, "--probabilities": self.probabilities}, inputs)
+        for path in self.files().values():
+            check_output_name(path)
 
 
-def pipeline_for(cache: Cache, request: Request, options: Options, started: float | None = None) -> Pipeline:
-    inputs, settings = request.inputs(), request.settings()
-    if request.demo:
-        if inputs.data or inputs.train:
-            raise QiqcError("--demo brings its own data. Drop it, or drop --data and --train.")
-        log.info("The demo data is synthetic: its scores say nothing about real questions.")
-        demo = cache.fetch(Recipe("demo", "demo", {}, {}, code_digest("demo.py")), write_demo)
-        inputs = replace(inputs, data=demo.path)
-    if inputs.unlabelled and not settings.train.teacher and "model" in options:
-        raise QiqcError("--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option.")
-    return Pipeline(cache, inputs, settings, options.get("jobs"), options.get("cluster"), started)
+def advance(
+    goal: Goal,
+    request: Request,
+    work: Path,
+    *,
+    outputs: Outputs | None = None,
+    resources: Resources | None = None,
+    run_name: str | None = None,
+) -> StagesResult:
+    """Run a stage and whatever is missing before it.
+
+    Args:
+        goal: The stage, or "run" for as far as the data allows.
+        request: The command's own options. All goals but "run" take the rest from the last command.
+        work: The folder of artifacts.
+        outputs: The files that `submit` writes.
+        resources: Where to train.
+        run_name: A trained run to take on, in place of the request's.
+    """
+    cache = Cache(work)
+    outputs = outputs or Outputs()
+    with cache.in_use():
+        last = None if goal == "run" else read_last(cache)
+        only_threshold = goal in ("threshold", "submit") and request.without_threshold() == Request()
+        if run_name and not only_threshold:
+            raise QiqcError("--run names a run that is already trained. Drop the options for data and training.")
+        if only_threshold and (run_name or (last and last.named_run)):
+            return _take_on_named_run(goal, request, chosen_run(cache, run_name), last, outputs)
+        return _follow_request(goal, request, cache, last, outputs, resources)
 
 
-def picked_up(cache: Cache, own: Request) -> Request:
-    last = last_request(cache.root)
-    request = own.after(last) if last else own
+def _take_on_named_run(goal: Goal, own: Request, run: Run, last: Last | None, outputs: Outputs) -> StagesResult:
+    choice = choices.read_choice(run)
+    read = [*choice.tables.values(), *(source.path for source in choice.sources if source.path)]
+    outputs.check([*read, *(last.request.other_files() if last else [])])
+    with no_more_readable_than([*choice.tables.values(), run.prepared.path]):
+        if own.flags:
+            metric = {"threshold.objective": choice.threshold.objective}
+            decision = choices.tune(run, settings_from(metric | own.flags).threshold)
+        else:
+            decision = choices.decide(run)
+        last = last or Last(request=Request(), run=None)
+        if last.run == run.entry.key:
+            # The next stage must not put the request's own, earlier threshold back.
+            flags = last.request.without_threshold().flags | flatten({"threshold": decision.settings.as_json()})
+            write_last(run.cache, Last(request=last.request.replace(flags=flags), run=last.run))
+        else:
+            write_last(run.cache, last.replace(named_run=run.entry.key))
+        return _finish(StagesResult(train=TrainResult.of(run)), goal, run, decision, outputs)
+
+
+def _follow_request(
+    goal: Goal, own: Request, cache: Cache, last: Last | None, outputs: Outputs, resources: Resources | None
+) -> StagesResult:
+    request = own.after(last.request) if last else own
     if request != own:
         log.info("Continuing with %s", request)
-    return request
-
-
-def run_of(pipeline: Pipeline) -> Run:
-    run = Run(pipeline.cache, pipeline.trained, pipeline.settings.threshold)
-    run.tables, run.sources = list(pipeline.inputs.tables().values()), run.sources and pipeline.sources
-    return run
-
-
-def run_by_name(cache: Cache, name: str, own: Request) -> Run:
-    if own != Request(flags={key: value for key, value in own.flags.items() if key in TARGETS}):
-        raise QiqcError("--run names a run that is already trained. Drop the options for data and training.")
-    run = named_run(cache, name)
-    if own.flags:
-        run.threshold = own.settings().threshold
-    return run
-
-
-def outputs_of(options: Options) -> dict[str, Path]:
-    """The files to write, by table, checked before any work is done."""
-    named = {"submission": options.get("out"), "probabilities": options.get("probabilities")}
-    outputs = {table: path for table, path in named.items() if path}
-    if len({path.resolve() for path in outputs.values()}) < len(outputs):
-        raise QiqcError("--out and --probabilities name the same file. Give each its own.")
-    for path in outputs.values():
-        check_writable(path)
-    return outputs
-
-
-def advance(goal: str, options: Options) -> Result:
-    """Bring the stages up to `goal`: one of the five, or "run" for as far as the data allows."""
-    started, cache, own = time.time(), Cache(options["work"]), Request.from_options(options)
-    outputs = outputs_of(options)
-    with cache.in_use():
-        if options.get("run"):
-            return finish(run_by_name(cache, options["run"], own), goal, outputs)
-        request = own if goal == "run" else picked_up(cache, own)
-        pipeline = pipeline_for(cache, request, options, started)
-        tables = pipeline.inputs.tables()
-        for path in outputs.values():
-            refuse_overwrite(path, list(tables.values()))
-        if goal == "submit" and "test" not in tables:
-            raise QiqcError(NO_TEST)
-        result: Result = {"synthetic": request.demo, "prepare": described(pipeline.prepared)}
-        if goal == "embed" or (goal != "prepare" and pipeline.embeddings.keys() - {"encoder"}):
-            result["embed"] = described(pipeline.embedded)
-        if goal not in ("prepare", "embed"):
-            result |= finish(run_of(pipeline), goal, outputs)
-        remember(cache.root, request)
-        return result
-
-
-def finish(run: Run, goal: str, outputs: dict[str, Path]) -> Result:
-    result = {"train": described(run.trained) | {"run": run.name, "members": len(run.summary["members"])}}
-    if goal != "train":
-        result["threshold"] = described(run.decided)
-    if goal == "submit" and not run.has_test:
+    if request.demo:
+        log.info("The demo data is synthetic: its scores say nothing about real questions.")
+    pipeline = Pipeline(cache, inputs_of(cache, request), request.settings(), resources)
+    tables = pipeline.inputs.tables()
+    outputs.check([*tables.values(), *request.other_files()])
+    if goal == "submit" and "test" not in tables:
         raise QiqcError(NO_TEST)
-    if outputs and run.has_test:
-        written = [run.write(table, path) for table, path in outputs.items()]
-        result["submit"] = described(written[0]) | {"files": {table: str(path) for table, path in outputs.items()}}
-    return result
+    unchanged = last is not None and request.without_threshold() == last.request.without_threshold()
+
+    with no_more_readable_than(tables.values()):
+        if goal in ("prepare", "embed"):
+            prepared = pipeline.prepare()
+            embedded = pipeline.embed() if goal == "embed" else None
+            write_last(cache, last.replace(request=request) if last and unchanged else Last(request=request, run=None))
+            return _before_training(request, prepared, embedded)
+
+        run = _current_run(pipeline, last) if unchanged and goal != "train" else None
+        if run:
+            result = _before_training(request, run.prepared, run.embeddings.get("vectors"))
+        else:
+            run = _train(pipeline)
+            result = _before_training(request, pipeline.prepare(), pipeline.embedded)
+        result = result.replace(train=TrainResult.of(run))
+
+        threshold = pipeline.settings.threshold
+        if goal == "train":
+            choices.choose_threshold(run, threshold)
+            write_last(cache, Last(request=request, run=run.entry.key))
+            return result
+        # The run is the current one from here on, even if the threshold that was asked for cannot be had.
+        write_last(cache, Last(request=_without_operating_point(own, last), run=run.entry.key))
+        as_chosen = not own.threshold_flags() and goal != "run" and threshold == choices.read_choice(run).threshold
+        decision = choices.decide(run) if as_chosen else choices.tune(run, threshold)
+        write_last(cache, Last(request=request, run=run.entry.key))
+        return _finish(result, goal, run, decision, outputs)
 
 
-def chosen_run(cache: Cache, options: Options) -> Run:
-    """The run that --run names, or else the last command's, brought up to date with its data."""
-    if options["run"]:
-        return named_run(cache, options["run"])
-    if not last_request(cache.root):
-        raise QiqcError(NO_RUNS.format(cache.root))
-    return run_of(pipeline_for(cache, picked_up(cache, Request()), options))
+def _without_operating_point(own: Request, last: Last | None) -> Request:
+    """What the request would be without its own --min-precision and --min-recall."""
+    request = own.without_operating_point()
+    return request.after(last.request) if last else request
 
 
-def export(options: Options) -> Result:
-    from qiqc.inference import folder as model_folder
-    from qiqc.pipeline.export import exported_model
-
-    cache, out = Cache(options["work"]), options["out"]
-    model_folder.check_destination(out)
-    with cache.in_use():
-        run = chosen_run(cache, options)
-        model = exported_model(run)
-    model_folder.save(model, out)
-    return {
-        "out": str(out),
-        "run": run.name,
-        "models": run.summary["models"],
-        "members": len(model.members),
-        "bytes": size_of(out),
-    }
+def _current_run(pipeline: Pipeline, last: Last | None) -> Run | None:
+    """The last command's run, if its data and settings are as they were. Then an upgrade does not train it again."""
+    entry = pipeline.cache.open("train", last.run) if last and last.run else None
+    if entry is None:
+        return None
+    run = Run(pipeline.cache, entry)
+    with contextlib.suppress(QiqcError):  # The pipeline will meet the same fault, and say so.
+        if is_current(run, pipeline.inputs, pipeline.settings):
+            return run
+    return None
 
 
-def report(options: Options) -> Result:
-    from qiqc.commands.report.page import write_page
-    from qiqc.commands.report.suspects import write_suspects
-
-    cache, suspects = Cache(options["work"]), options["suspects"]
-    page = options["out"] or (None if suspects else Path("report.html"))
-    with cache.in_use():
-        run = chosen_run(cache, options)
-        for path in filter(None, (page, suspects)):
-            refuse_overwrite(path, [*run.tables, *filter(None, [options["terms"]])])
-        result: Result = {"run": run.name}
-        if page:
-            write_page(run, options["terms"], page)
-            result["out"] = str(page)
-        if suspects:
-            result["suspects"] = {"out": str(suspects), **write_suspects(run, suspects)}
-    return result
+def _train(pipeline: Pipeline) -> Run:
+    if pipeline.inputs.unlabelled and not pipeline.settings.train.teacher:
+        raise QiqcError("--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option.")
+    run = pipeline.train()
+    tables = {name: path.absolute() for name, path in pipeline.inputs.tables().items()}
+    choices.write_choice(run, choices.read_choice(run).replace(tables=tables, sources=pipeline.sources_used()))
+    return run
 
 
-def compare(options: Options) -> Result:
-    from qiqc.commands.compare import compare_runs
-
-    cache = Cache(options["work"])
-    if not (runs := all_runs(cache)):
-        raise QiqcError(NO_RUNS.format(cache.root))
-    with cache.in_use():
-        return compare_runs(runs)
+def _before_training(request: Request, prepared: Entry, embedded: Entry | None) -> StagesResult:
+    embed = EmbedResult.of(embedded) if embedded else None
+    return StagesResult(synthetic=request.demo, prepare=PrepareResult.of_entry(prepared), embed=embed)
 
 
-def status(options: Options) -> Result:
-    cache = Cache(options["work"])
-    last = last_request(cache.root)
-    artifacts = [
-        {"stage": stage, "key": entry.key, "bytes": size_of(entry.path)}
-        | {name: entry.manifest[name] for name in ("title", "seconds", "created")}
-        for stage in STAGES
-        for entry in cache.entries(stage)
-    ]
-    unfinished = [str(path) for stage in STAGES for path in cache.root.glob(f"{stage}/*.building")]
-    return {"work": str(cache.root), "options": last and str(last), "artifacts": artifacts, "unfinished": unfinished}
-
-
-def clean(options: Options) -> Result:
-    cache = Cache(options["work"])
-    runs = [named_run(cache, name) for name in options["keep"] or []]
-    keep = {
-        entry.key
-        for run in runs
-        for entry in (run.prepared, *run.embeddings.values(), *run.members, run.trained, run.decided)
-    }
-    freed = cache.clean(STAGES, keep)
-    if not keep:
-        (cache.root / LAST).unlink(missing_ok=True)
-    return {"work": str(cache.root), "bytes": freed, "kept": [run.name for run in runs]}
+def _finish(result: StagesResult, goal: Goal, run: Run, decision: Decision, outputs: Outputs) -> StagesResult:
+    result = result.replace(threshold=ThresholdResult.of(run, decision))
+    has_test = len(run.dataset.rows("test")) > 0
+    if goal == "submit" and not has_test:
+        raise QiqcError(NO_TEST)
+    files = outputs.files()
+    if not (files and has_test):
+        return result
+    written = [choices.write_submission(run, decision, table, path) for table, path in files.items()]
+    return result.replace(submit=SubmitResult.of(written[0], files))

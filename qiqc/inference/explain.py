@@ -1,61 +1,75 @@
 """Why a text got its score: how far the score falls when each word is deleted.
 
-It only asks the model for scores, so it serves every model and blend alike.
+It only asks the model for scores, so it serves every kind of model and every blend alike.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from qiqc.core.errors import QiqcError
-from qiqc.data.text import normalise, token_pattern
-from qiqc.inference.model import Model
-from qiqc.tasks.labels import canonical
-from qiqc.tasks.metrics import softmax
+from qiqc.core.records import Record
+from qiqc.data.text import FIELD_SEPARATOR, TextRules, token_spans
+from qiqc.tasks.rule import Rule
+from qiqc.tasks.task import Task
 
-MAX_WORDS = 2000  # the work grows with the square
-
-
-def log_odds(logits: np.ndarray, k: int) -> np.ndarray:
-    """Of class k against the rest. Unlike a probability, it does not flatten out near certainty."""
-    odds: np.ndarray = logits[:, k] - np.logaddexp.reduce(np.delete(logits, k, axis=1), axis=1)
-    return odds
+MAX_WORDS = 2000  # the work grows with the square of the length
 
 
-def without(text: str, spans: list[tuple[int, int]]) -> str:
+class Explainable(Protocol):
+    task: Task
+    rules: TextRules
+    rule: Rule
+
+    def logits(self, joined: pa.ChunkedArray) -> np.ndarray: ...
+
+
+class Word(Record):
+    word: str
+    start: int
+    end: int
+    contribution: float
+
+
+class Explanation(Record):
+    text: str  # normalised, with a line break between several text columns; the words' places are in this
+    prediction: str | list[str]
+    label: str  # the class, label or target column that the words account for
+    probability: float | None  # of that label, unless the model predicts numbers
+    measure: str  # what a contribution is a change of
+    words: list[Word]
+
+
+def explain(model: Explainable, text: str, label: str | None = None) -> Explanation:
+    text, spans = token_spans(text, model.rules)
+    if len(spans) > MAX_WORDS:
+        raise QiqcError(
+            f"The text has {len(spans):,} words, and explain takes {MAX_WORDS:,}. Give the part that matters."
+        )
+    variants = [text, *(without(text, [span]) for span in spans)]
+    logits = model.logits(pa.chunked_array([variants], pa.large_string()))
+
+    task = model.task
+    estimates = task.link(logits[:1])
+    predicted = task.decide(model.rule, estimates)
+    output = task.explained_output(label, predicted[0], estimates[0])
+    whole, *with_a_word_deleted = task.evidence(logits, output).tolist()
+    return Explanation(
+        text=text.replace(FIELD_SEPARATOR, "\n"),
+        prediction=task.spell(predicted)[0],
+        label=task.labels[output],
+        probability=float(estimates[0, output]) if task.has_probabilities else None,
+        measure=task.evidence_name,
+        words=[
+            Word(word=text[start:end], start=start, end=end, contribution=whole - rest)
+            for (start, end), rest in zip(spans, with_a_word_deleted, strict=True)
+        ],
+    )
+
+
+def without(text: str, spans: Iterable[tuple[int, int]]) -> str:
     for start, end in sorted(spans, reverse=True):
         text = f"{text[:start]} {text[end:]}"
     return text
-
-
-def explain(model: Model, texts: list[str], label: str | None = None) -> list[dict[str, Any]]:
-    known = [canonical(name) for name in model.labels]
-    if label is not None and canonical(label) not in known:
-        raise QiqcError(f"{label!r} is not one of the model's labels: {', '.join(model.labels[:30])}.")
-    texts = list(map(normalise, texts))
-    spans = [[match.span() for match in token_pattern(model.text.level).finditer(text)] for text in texts]
-    if (longest := max(map(len, spans), default=0)) > MAX_WORDS:
-        raise QiqcError(f"The text has {longest:,} words, and explain takes {MAX_WORDS:,}. Give the part that matters.")
-    variants = [[text, *(without(text, [span]) for span in words)] for text, words in zip(texts, spans, strict=True)]
-    scored = model.logits([variant for group in variants for variant in group])
-
-    explanations = []
-    by_text = np.split(scored, np.cumsum([len(group) for group in variants]))[:-1]
-    for text, words, logits in zip(texts, spans, by_text, strict=True):
-        probabilities = softmax(logits[:1])
-        predicted = int(model.rule.classes(probabilities)[0])
-        k = known.index(canonical(label)) if label is not None else 1 if len(known) == 2 else predicted
-        odds = log_odds(logits, k)
-        explanations.append(
-            {
-                "text": text,
-                "prediction": model.labels[predicted],
-                "label": model.labels[k],
-                "probability": float(probabilities[0, k]),
-                "words": [
-                    {"word": text[start:end], "start": start, "end": end, "contribution": float(odds[0] - rest)}
-                    for (start, end), rest in zip(words, odds[1:], strict=True)
-                ],
-            }
-        )
-    return explanations

@@ -1,7 +1,4 @@
-"""The exported model's folder: JSON and plain arrays, with nothing that runs code on loading.
-
-docs/export.md describes the format. Every later release must open every earlier one.
-"""
+"""The exported model's folder: JSON and plain arrays, with nothing that runs code on loading."""
 
 import hashlib
 import json
@@ -9,29 +6,96 @@ import os
 import shutil
 import uuid
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from qiqc.core.cache import read_sealed, write_sealed
-from qiqc.core.settings import TextSettings
+from qiqc.core.checksummed import read_checksummed, write_checksummed
 from qiqc.core.errors import QiqcError
-from qiqc.inference.model import Member, Model, Pieces, Vocabulary
-from qiqc.models.architecture import Architecture
-from qiqc.tasks.decision import Blend, Rule
+from qiqc.core.files import no_more_readable_than
+from qiqc.core.version import VERSION
+from qiqc.inference.index import FORMAT, Index, MemberIndex, read_index
+from qiqc.inference.model import Model
+from qiqc.inference.vocabulary import Pieces, Vocabulary
+from qiqc.models.kind import Member
+from qiqc.models.kinds import KINDS
+from qiqc.models.training import Arrays
+from qiqc.tasks.catalogue import task_from_json
 
-FORMAT = 1
 INDEX = "model.json"
-AGAIN = "Copy or export it again."
+MEMBER = "member-{}.npz"
+WORDS = "words.json"
+WORD_VECTORS = "words.npz"
+TOKENIZER = "tokenizer.json"
+PIECE_VECTORS = "pieces.npz"
+REMEDY = "Copy or export it again."
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Open a model.
+
+    Args:
+        folder: What `qiqc export` wrote, in this release of qiqc or in any earlier one.
+    """
+    folder = Path(folder)
+    try:
+        return _read(folder, _checked_index(folder))
+    except QiqcError:
+        raise
+    except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        raise QiqcError(f"{folder} is damaged ({type(error).__name__}: {error!s:.100}). {REMEDY}") from None
+
+
+def _checked_index(folder: Path) -> Index:
+    if not (folder / INDEX).is_file():
+        raise QiqcError(
+            f"{folder} is not an exported model: it has no {INDEX}. Make one with `qiqc export --out {folder}`."
+        )
+    version = json.loads((folder / INDEX).read_bytes())["format"]
+    if version > FORMAT:
+        raise QiqcError(f"{folder} is in format {version}, and this qiqc reads up to format {FORMAT}. Upgrade qiqc.")
+    stored = read_checksummed(folder / INDEX)
+    if stored is None:
+        raise QiqcError(f"{folder / INDEX} is damaged or was edited. {REMEDY}")
+    index = read_index(stored)
+    for name, digest in index.files.items():
+        if not (folder / name).is_file() or _sha256(folder / name) != digest:
+            raise QiqcError(f"{folder / name} is missing or damaged. {REMEDY}")
+    return index
+
+
+def _read(folder: Path, index: Index) -> Model:
+    members = []
+    for number, member in enumerate(index.members):
+        if member.model not in KINDS:
+            raise QiqcError(f"{folder} holds a kind of model, {member.model!r}, that this qiqc lacks. Upgrade qiqc.")
+        architecture = KINDS[member.model].architecture(member.architecture)
+        members.append(Member(member.model, architecture, _read_arrays(folder / MEMBER.format(number))))
+    model = Model(task_from_json(index.task), index.text, index.columns, members, index.blend, index.rule)
+    model.scores = index.scores
+    model.settings = index.settings
+    if WORDS in index.files:
+        words = json.loads((folder / WORDS).read_bytes())
+        arrays = _read_arrays(folder / WORD_VECTORS)
+        flagged = bool(arrays["flagged"])
+        model.vocabulary = Vocabulary(words, arrays["rows"], arrays["vectors"], flagged, index.new_words_borrow)
+    if TOKENIZER in index.files:
+        tokenizer_json = (folder / TOKENIZER).read_text(encoding="utf-8")
+        arrays = _read_arrays(folder / PIECE_VECTORS)
+        model.pieces = Pieces(tokenizer_json, int(arrays["max_len"]), index.text.fields, arrays["vectors"])
+    return model
+
+
+def _read_arrays(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def check_destination(out: Path) -> None:
-    """Only an empty folder or an earlier export, with nothing else in it, is ever replaced."""
+    """Only an empty folder, or an earlier export with nothing else in it, is ever replaced."""
     if not out.exists():
         return
-    index = read_sealed(out / INDEX)
+    index = read_checksummed(out / INDEX)
     ours = {INDEX, *index.get("files", ())} if index else set()
     if not out.is_dir() or any(path.name not in ours for path in out.iterdir()):
         raise QiqcError(f"{out} holds something other than an exported model. Name a new or empty folder with --out.")
@@ -40,101 +104,50 @@ def check_destination(out: Path) -> None:
 
 
 def save(model: Model, out: Path) -> None:
+    """Write the folder beside its place, and then move it there."""
     check_destination(out)
     out = out.resolve()
-    fresh, old = (out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}") for _ in range(2))
-    fresh.mkdir(parents=True)
+    fresh = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}")
+    former = fresh.with_name(f"{fresh.name}.former")
     try:
-        _write(model, fresh)
+        with no_more_readable_than([out]):
+            fresh.mkdir(parents=True)
+            _write(model, fresh)
         if out.exists():
-            out.rename(old)
+            out.rename(former)
         fresh.rename(out)
-        shutil.rmtree(old, ignore_errors=True)
+        shutil.rmtree(former, ignore_errors=True)
     finally:
         shutil.rmtree(fresh, ignore_errors=True)
 
 
 def _write(model: Model, folder: Path) -> None:
-    from qiqc import __version__
-
-    for i, member in enumerate(model.members):
-        np.savez(folder / f"member-{i}.npz", allow_pickle=False, **member.arrays)
-    if words := model.vocabulary:
-        (folder / "words.json").write_text(json.dumps(words.words))
-        np.savez(folder / "words.npz", rows=words.rows, vectors=words.vectors, flagged=words.flagged)
+    members = []
+    for number, member in enumerate(model.members):
+        np.savez(folder / MEMBER.format(number), allow_pickle=False, **member.arrays)
+        architecture = member.architecture.as_json() if member.architecture else None
+        members.append(MemberIndex(model=member.model, architecture=architecture))
+    if vocabulary := model.vocabulary:
+        (folder / WORDS).write_text(json.dumps(vocabulary.words))
+        np.savez(folder / WORD_VECTORS, rows=vocabulary.rows, vectors=vocabulary.vectors, flagged=vocabulary.flagged)
     if pieces := model.pieces:
-        (folder / "tokenizer.json").write_text(pieces.tokenizer, encoding="utf-8")
-        np.savez(folder / "pieces.npz", vectors=pieces.vectors, max_len=pieces.max_len)
-    index = {
-        "format": FORMAT,
-        "written_by": f"qiqc {__version__}",
-        "labels": model.labels,
-        "rule": asdict(model.rule),
-        "blend": asdict(model.blend),
-        "text": model.text.model_dump(),
-        "columns": model.columns,
-        "members": [
-            {"model": m.model, "architecture": m.architecture and m.architecture.model_dump()} for m in model.members
-        ],
-        "scores": model.scores,
-        "settings": model.settings,
-        "files": {path.name: _sha256(path) for path in sorted(folder.iterdir())},
-    }
-    write_sealed(folder / INDEX, index)
-
-
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Open a folder that `qiqc export` wrote."""
-    folder = Path(folder)
-    if not (folder / INDEX).is_file():
-        raise QiqcError(
-            f"{folder} is not an exported model: it has no {INDEX}. Make one with `qiqc export --out {folder}`."
-        )
-    try:
-        version = json.loads((folder / INDEX).read_bytes())["format"]
-        if version > FORMAT:
-            raise QiqcError(
-                f"{folder} is in format {version}, and this qiqc reads up to format {FORMAT}. Upgrade qiqc."
-            )
-        index = read_sealed(folder / INDEX)
-        if index is None:
-            raise QiqcError(f"{folder / INDEX} is damaged or was edited. {AGAIN}")
-        for name, digest in index["files"].items():
-            if not (folder / name).is_file() or _sha256(folder / name) != digest:
-                raise QiqcError(f"{folder / name} is missing or damaged. {AGAIN}")
-        return _read(folder, index)
-    except QiqcError:
-        raise
-    except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-        raise QiqcError(f"{folder} is damaged ({type(error).__name__}: {error!s:.100}). {AGAIN}") from None
-
-
-def _read(folder: Path, index: dict[str, Any]) -> Model:
-    def arrays(name: str) -> dict[str, np.ndarray]:
-        with np.load(folder / name, allow_pickle=False) as archive:
-            return dict(archive)
-
-    members = [
-        Member(
-            member["model"],
-            member["architecture"] and Architecture(**member["architecture"]),
-            arrays(f"member-{i}.npz"),
-        )
-        for i, member in enumerate(index["members"])
-    ]
-    model = Model(
-        index["labels"], TextSettings(**index["text"]), members, Blend(**index["blend"]), Rule(**index["rule"])
+        (folder / TOKENIZER).write_text(pieces.tokenizer_json, encoding="utf-8")
+        np.savez(folder / PIECE_VECTORS, vectors=pieces.vectors, max_len=pieces.max_len)
+    index = Index(
+        written_by=f"qiqc {VERSION}",
+        labels=model.labels,
+        task=model.task.as_json(),
+        rule=model.rule,
+        blend=model.blend,
+        text=model.rules,
+        columns=model.columns,
+        members=members,
+        new_words_borrow=vocabulary is not None and vocabulary.borrows,
+        scores=model.scores,
+        settings=model.settings,
+        files={path.name: _sha256(path) for path in sorted(folder.iterdir())},
     )
-    model.columns, model.scores, model.settings = index["columns"], index["scores"], index["settings"]
-    if "words.json" in index["files"]:
-        words, table = json.loads((folder / "words.json").read_bytes()), arrays("words.npz")
-        model.vocabulary = Vocabulary(words, table["rows"], table["vectors"], bool(table["flagged"]))
-    if "tokenizer.json" in index["files"]:
-        pieces = arrays("pieces.npz")
-        model.pieces = Pieces(
-            (folder / "tokenizer.json").read_text(encoding="utf-8"), int(pieces["max_len"]), pieces["vectors"]
-        )
-    return model
+    write_checksummed(folder / INDEX, index.as_json())
 
 
 def _sha256(path: Path) -> str:

@@ -1,170 +1,158 @@
-"""A trained model in memory: texts in, probabilities and labels out."""
+"""A trained model in memory: texts in, estimates and predictions out."""
 
-import re
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from qiqc.core.settings import TextSettings
 from qiqc.core.errors import QiqcError
-from qiqc.data.text import UNKNOWN, Corpus, encode
-from qiqc.data.vectors.flags import FLAGS, flags_of
-from qiqc.data.vectors.lookup import MISSING, Lookup
-from qiqc.models.architecture import Architecture
-from qiqc.tasks.decision import Blend, Rule
-from qiqc.tasks.metrics import softmax
+from qiqc.core.records import Json
+from qiqc.data.corpus import Corpus
+from qiqc.data.tables.columns import Columns
+from qiqc.data.text import TextRules, encode, join_fields
+from qiqc.inference.explain import explain
+from qiqc.inference.inputs import text_columns
+from qiqc.inference.vocabulary import Pieces, Vocabulary
+from qiqc.models.kind import Member, Score
+from qiqc.models.kinds import KINDS
+from qiqc.models.training import TUNED_VECTORS, Texts
+from qiqc.tasks.blend import Blend
+from qiqc.tasks.rule import Rule
+from qiqc.tasks.task import Task
 
+# Texts are scored in blocks of at most this size, so that memory does not grow with their number or their length.
 BLOCK_TEXTS = 32_768
-WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-
-
-@dataclass
-class Member:
-    model: str
-    architecture: Architecture | None  # the linear model has none
-    arrays: dict[str, np.ndarray]
-
-    @cached_property
-    def network(self) -> tuple[Any, list[Any]]:
-        """The scorer of its architecture, and its weights as tensors."""
-        from qiqc.models.nn.score import scorer_for
-
-        scorer = scorer_for(self.architecture, "float32")
-        return scorer, scorer.tensors(self.arrays)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "network"}
-
-
-@dataclass
-class Vocabulary:
-    words: list[str]
-    rows: np.ndarray  # of `vectors`, for each word
-    vectors: np.ndarray
-    flagged: bool  # pretrained vectors end in flags
-
-    @cached_property
-    def lookup(self) -> Lookup:
-        return Lookup(dict(zip(self.words, self.rows.tolist(), strict=True)))
-
-    def table(self, words: list[str], tuned: np.ndarray | None) -> np.ndarray:
-        """The vectors of these words. A member's `tuned` vectors stand in for the rows that it trained on."""
-        rows = self.lookup.find_all(words)
-        found = rows != MISSING
-        rows[~found] = UNKNOWN
-        table: np.ndarray = self.vectors[rows]
-        if tuned is not None:
-            table[rows < len(tuned)] = tuned[rows[rows < len(tuned)]]
-        if self.flagged and (new := [i for i, word in enumerate(words) if word not in self.lookup.rows]):
-            # Such a word borrows another's vector, or has none, but its flags are its own.
-            has_vector = found[new] & (self.vectors[rows[new], -1] == 0)
-            table[new, -FLAGS:] = flags_of([words[i] for i in new], has_vector)
-        return table
-
-
-@dataclass
-class Pieces:
-    """The encoder's vocabulary."""
-
-    tokenizer: str  # the text of tokenizer.json
-    max_len: int
-    vectors: np.ndarray
-
-    @cached_property
-    def splitter(self) -> Any:
-        from qiqc.models.checkpoint import PieceTokenizer
-
-        return PieceTokenizer(self.tokenizer, self.max_len)
+BLOCK_BYTES = 1 << 22
 
 
 @dataclass(repr=False)
 class Model:
-    """What `qiqc.load` returns. Of two `labels`, the second is the positive one."""
+    """What `qiqc.load` returns.
 
-    labels: list[str]
-    text: TextSettings
+    Wherever a method takes `texts`, they may be a list, an array, a Series or any other iterable of strings. None and
+    NaN are empty texts. A model of several text columns takes a DataFrame that has them, or a tuple for each row.
+    """
+
+    task: Task
+    rules: TextRules
+    columns: Columns  # of the training table
     members: list[Member]
     blend: Blend
     rule: Rule
     vocabulary: Vocabulary | None = None
     pieces: Pieces | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # the training table's names, by role
-    scores: dict[str, Any] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
+    scores: Json = field(default_factory=dict)  # on the validation rows
+    settings: Json = field(default_factory=dict)  # that it was trained with
 
     def __repr__(self) -> str:
-        models = " + ".join(self.blend.weights)
-        return f"<qiqc model: {models}, {len(self.members)} member(s), {len(self.labels)} classes>"
+        return f"<qiqc model: {' + '.join(self.blend.weights)}, {len(self.members)} member(s), {self.task.subject}>"
 
-    def predict(self, texts: Iterable[str]) -> np.ndarray:
-        """The label of each text, as the training table spelt it. Whole numbers come back as numbers."""
-        whole = all(WHOLE_NUMBER.fullmatch(label) for label in self.labels)
-        labels: np.ndarray = np.array(self.labels, np.int64 if whole else None)
-        return labels[self.rule.classes(self.predict_proba(texts))]
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_scorers"}
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """Calibrated probabilities [texts, classes], in the order of `labels`."""
-        return softmax(self.logits(texts))
+    @property
+    def labels(self) -> list[str]:
+        """The classes, the labels or the target columns. Of two classes, the second is the positive one."""
+        return self.task.labels
 
-    def explain(self, text: str, label: object = None) -> dict[str, Any]:
-        """Each word's contribution to `label`: by default the positive class or, of many, the predicted one."""
-        from qiqc.inference.explain import explain
+    def predict(self, texts: Any) -> np.ndarray:
+        """The prediction for each of `texts`, by the tuned rule.
 
-        return explain(self, as_texts([text]), None if label is None else str(label))[0]
+        Classes are spelt as in the training table, and come as integers if they are all whole numbers. Several labels
+        come as an indicator matrix, [texts, labels].
+        """
+        return self.task.python_values(self.task.decide(self.rule, self.estimates(texts)))
 
-    def logits(self, texts: Iterable[str]) -> np.ndarray:
-        checked = as_texts(texts)
-        blocks = [checked[start : start + BLOCK_TEXTS] for start in range(0, len(checked), BLOCK_TEXTS)]
-        return np.concatenate(
-            [np.zeros((0, len(self.labels))), *(self.logits_of(*self.tokenise(block)) for block in blocks)]
-        )
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """Calibrated probabilities for `texts`, [texts, labels], in the order of `labels`."""
+        if not self.task.has_probabilities:
+            raise QiqcError(f"The model predicts {self.task.subject}, so it has no probabilities. Use predict().")
+        return self.estimates(texts)
 
-    def tokenise(self, texts: Any) -> tuple[Corpus, Corpus | None]:
-        """The texts in words and, for an encoder, in its pieces."""
-        listed = texts if isinstance(texts, list) or not self.pieces else texts.to_pylist()
-        return encode(texts, self.text), self.pieces.splitter.encode(listed) if self.pieces else None
+    def explain(self, text: str | tuple[str, ...], label: object = None) -> Json:
+        """Each word's contribution to a prediction, as `qiqc explain --json` prints it.
 
-    def logits_of(self, words: Corpus, pieces: Corpus | None) -> np.ndarray:
-        # Members that left the vectors as they were share one table.
-        frozen = cache(lambda: self.vocabulary and self.vocabulary.table(words.words, None))
+        Args:
+            text: One text or, for a model of several text columns, a tuple of them.
+            label: The label to account for. By default it is the positive class, or else the predicted one.
+        """
+        (joined,) = self.joined([text]).to_pylist()
+        return explain(self, joined, None if label is None else str(label)).as_json()
 
-        def network_logits(member: Member) -> np.ndarray:
-            (scorer, weights), tuned = member.network, member.arrays.get("vectors")
-            if member.model == "encoder":
-                assert self.pieces
-                return scorer.logits(weights, self.pieces.vectors if tuned is None else tuned, pieces)
-            assert self.vocabulary
-            vectors = frozen() if tuned is None else self.vocabulary.table(words.words, tuned)
-            return scorer.logits(weights, vectors, words)
+    def estimates(self, texts: Any) -> np.ndarray:
+        """Probabilities or numbers for `texts`, [texts, outputs]."""
+        return self.task.link(self.logits(self.joined(texts)))
 
-        def mean_logits(model: str) -> np.ndarray:
-            members = [member for member in self.members if member.model == model]
-            if model != "linear":
-                return np.mean(list(map(network_logits, members)), axis=0)
-            from qiqc.models.linear import linear_logits
+    def joined(self, texts: Any) -> pa.ChunkedArray:
+        """One string for each row of `texts`, as `logits` takes them."""
+        return join_fields(text_columns(texts, self.columns.text))
 
-            return linear_logits([member.arrays for member in members], words)
+    def logits(self, joined: pa.ChunkedArray) -> np.ndarray:
+        """The blend's logits for the texts in `joined`, [texts, outputs]."""
+        none = np.zeros((0, self.task.outputs))
+        return np.concatenate([none, *map(self._block_logits, _blocks(joined))])
 
-        return self.blend.logits({model: mean_logits(model) for model in self.blend.weights})
+    def _block_logits(self, joined: pa.ChunkedArray) -> np.ndarray:
+        block = TextBlock(self, joined)
+        by_model = {}
+        for model, score in self._scorers.items():
+            by_model[model] = score(block.read_by(member) for member in self._members_of(model))
+        return self.blend.logits(by_model)
 
+    def _members_of(self, model: str) -> list[Member]:
+        return [member for member in self.members if member.model == model]
 
-def as_texts(texts: Any) -> list[str]:
-    """A list, an array, a Series or a one-column table, as strings. None and NaN are empty texts."""
-    if isinstance(texts, str | bytes):
-        raise QiqcError("Give a list of texts, not one string: predict([text]).")
-    if getattr(texts, "ndim", 1) > 1:
-        if texts.shape[1:] != (1,):
-            raise QiqcError(f"The texts have shape {texts.shape}. Give one column.")
-        texts = np.asarray(texts, object)[:, 0]
-    return [text if isinstance(text, str) else _as_text(text) for text in texts]
+    @functools.cached_property
+    def _scorers(self) -> dict[str, Score]:
+        return {model: KINDS[model].load(self._members_of(model), "float32") for model in self.blend.weights}
 
 
-def _as_text(value: Any) -> str:
-    import pandas as pd
+class TextBlock:
+    """Some texts in the forms that a model's members read. Each form is made once, when it is first asked for."""
 
-    if isinstance(value, bytes) or (not pd.api.types.is_scalar(value) and value is not None):
-        raise QiqcError(f"Each text must be a string, not {type(value).__name__}: {value!r:.60}.")
-    return "" if pd.isna(value) else str(value)
+    def __init__(self, model: Model, joined: pa.ChunkedArray) -> None:
+        self._model = model
+        self._joined = joined
+        self._made: dict[str, Texts] = {}
+
+    def read_by(self, member: Member) -> Texts:
+        reads = KINDS[member.model].reads
+        if reads == "words":
+            return Texts(self.words())
+        if reads == "pieces":
+            return self._pieces().as_read_by(member.arrays)
+        assert member.architecture and self._model.vocabulary
+        corpus = self.words().fitted(member.architecture.max_len)
+        if TUNED_VECTORS in member.arrays:
+            return Texts(corpus, self._model.vocabulary.table(corpus.words, member.arrays[TUNED_VECTORS]))
+        if "vectors" not in self._made:
+            self._made["vectors"] = Texts(corpus, self._model.vocabulary.table(corpus.words, None))
+        return self._made["vectors"]
+
+    def words(self) -> Corpus:
+        if "words" not in self._made:
+            self._made["words"] = Texts(encode(self._joined, self._model.rules))
+        return self._made["words"].corpus
+
+    def _pieces(self) -> Texts:
+        pieces = self._model.pieces
+        assert pieces
+        if "pieces" not in self._made:
+            self._made["pieces"] = Texts(pieces.tokenizer.encode(self._joined.to_pylist()), pieces.vectors)
+        return self._made["pieces"]
+
+
+def _blocks(texts: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
+    if not len(texts):
+        return
+    bytes_before = np.concatenate([[0], pc.binary_length(texts).to_numpy().cumsum(dtype=np.int64)])
+    start = 0
+    while start < len(texts):
+        fitting = int(np.searchsorted(bytes_before, bytes_before[start] + BLOCK_BYTES, side="right")) - 1
+        stop = max(start + 1, min(fitting, start + BLOCK_TEXTS))
+        yield texts[start:stop]
+        start = stop

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, SerializeAsAny
+from pydantic import AliasChoices, Field, SerializeAsAny
 
 from qiqc.core.records import Record
 from qiqc.core.settings import Count, Section, Size, Sizes
@@ -34,5 +34,5 @@ class EncoderSizes(Section):
 class Architecture(Record):
     sizes: SerializeAsAny[Section]  # the kind of model says of which class
     dim: Count  # the length of a word's vector
-    outputs: Count  # the number of logits
+    outputs: Count = Field(validation_alias=AliasChoices("outputs", "classes"))  # format 1 stored "classes"
     max_len: Count  # the most tokens that it reads of a text

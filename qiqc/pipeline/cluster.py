@@ -4,13 +4,16 @@ import concurrent.futures
 import logging
 import tempfile
 import threading
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from qiqc.core.cache import CHECKPOINT, code_digest
-from qiqc.core.errors import QiqcError, WorkerLost
+from qiqc.core.cache import MANIFEST, RESUME_FILE
+from qiqc.core.code import package_digest
+from qiqc.core.errors import Interrupted, QiqcError, WorkerLost
 from qiqc.core.progress import log
-from qiqc.pipeline.workers import Task
+from qiqc.pipeline.workers import Folders, Step, Summary
+from qiqc.stages.artifacts.prepared import TABLE
 
 try:
     import distributed
@@ -18,77 +21,120 @@ except ImportError:
     raise QiqcError("--cluster needs the `cluster` extra. In qiqc's checkout, run: pip install '.[cluster]'") from None
 
 Files = dict[str, bytes]
-ALL_CODE = "**/*.py"
-WAIT = 10  # seconds, for the scheduler and for its first worker
-UNNEEDED = ("rows.arrow", "manifest.json")  # the texts as typed stay at home
+WAIT_SECONDS = 10  # for the scheduler, and for its first worker
+KEPT_AT_HOME = (TABLE, MANIFEST)  # no worker needs the texts as they were typed
+# Dask pauses a worker at 80% of its limit, and a member of the competition's size takes 3 GB.
+LEAST_MEMORY_LIMIT = 4e9
 
 
 class Cluster:
     def __init__(self, address: str, jobs: int | None) -> None:
+        self._address = address
+        self._sent: dict[Path, Any] = {}  # each folder's future, whose files every worker holds
+        self._busy: list[str] = []  # a worker's address for each step that it runs
+        self._lock = threading.Lock()
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
-            self.client = distributed.Client(address, timeout=WAIT, set_as_default=False)
+            self._client = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise QiqcError(f"--cluster {address}: no Dask scheduler answers ({error}). Check the address.") from None
         try:
-            self.slots = min(jobs or 1 << 30, len(self.check_workers(address)))
+            workers = self._check_workers()
         except QiqcError:
             self.close()
             raise
-        self.sent: dict[Path, Any] = {}  # folder -> the future of its files, which every worker holds
-        self.busy: list[str] = []
-        self.lock = threading.Lock()
+        self.slots = min(jobs or workers, workers)
         log.info("cluster: %d member(s) at a time", self.slots)
 
-    def check_workers(self, address: str) -> list[str]:
+    def _check_workers(self) -> int:
+        """Refuse workers that would give another result or run out of memory, and count them."""
         try:
-            self.client.wait_for_workers(1, timeout=WAIT)
+            self._client.wait_for_workers(1, timeout=WAIT_SECONDS)
         except TimeoutError:
-            raise QiqcError(f"--cluster {address} has no workers. Start some with `dask worker {address}`.") from None
-
-        def code() -> str | None:  # sent by value, so that it runs where qiqc is missing
-            try:
-                from qiqc.core.cache import code_digest
-            except ImportError:
-                return None
-            return code_digest(ALL_CODE)
-
-        # A result is cached under this code's digest, so it must have come from this code.
-        digests = self.client.run(code)
-        if others := [worker for worker, digest in digests.items() if digest != code_digest(ALL_CODE)]:
             raise QiqcError(
-                f"Worker {others[0]} does not have this version of qiqc. Install the same one on every worker."
-            )
-        return list(digests)
+                f"--cluster {self._address} has no workers. Start some with "
+                f"`dask worker {self._address} --nthreads 1 --memory-limit 0`."
+            ) from None
 
-    def run(self, task: Task, folders: dict[str, Path], out: Path) -> dict[str, Any]:
-        with self.lock:
+        # This is sent by value, so that it also runs where qiqc is missing.
+        def describe(dask_worker: Any) -> tuple[str | None, int | None, list[str]]:
+            limit = dask_worker.memory_manager.memory_limit
             try:
-                self.client.wait_for_workers(1, timeout=WAIT)
+                from qiqc.core import code, machine
+            except ImportError:
+                return None, limit, []
+            return code.package_digest(), limit, [f"GPU {gpu} of {dask_worker.ip}" for gpu in machine.gpus()[:1]]
+
+        workers = self._client.run(describe)
+        for worker, (digest, memory_limit, _) in workers.items():
+            # A result is cached under the digest of this code, so it must come from this code.
+            if digest != package_digest():
+                raise QiqcError(
+                    f"Worker {worker} does not have this version of qiqc. Install the same one on every worker."
+                )
+            if memory_limit and memory_limit < LEAST_MEMORY_LIMIT:
+                log.warning(
+                    "cluster: worker %s may use only %.1f GB, so Dask may pause or kill it. "
+                    "Start it with --memory-limit 0.",
+                    worker,
+                    memory_limit / 1e9,
+                )
+        for gpu, users in Counter(gpu for _, _, gpus in workers.values() for gpu in gpus).items():
+            if users > 1:
+                log.warning("cluster: %d workers share %s. Give each its own with CUDA_VISIBLE_DEVICES.", users, gpu)
+        return len(workers)
+
+    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+        try:
+            summary, files = self._run_on_a_worker(step, folders)
+        except Exception as error:
+            # Dask reports a lost scheduler as a closed connection, a cancelled future or a plain Exception.
+            if not self._scheduler_answers():
+                raise Interrupted(
+                    f"The Dask scheduler at {self._address} stopped answering. Start it again and repeat the "
+                    "command: finished members are kept."
+                ) from None
+            if isinstance(error, distributed.KilledWorker | concurrent.futures.CancelledError):
+                raise WorkerLost("its worker died") from error
+            raise
+        _unpack(files, out)
+        return summary
+
+    def _run_on_a_worker(self, step: Step[Summary], folders: Folders) -> tuple[Summary, Files]:
+        with self._lock:
+            try:
+                self._client.wait_for_workers(1, timeout=WAIT_SECONDS)
             except TimeoutError:
                 raise WorkerLost("the cluster has no workers left") from None
-            for folder in folders.values():
-                if folder not in self.sent or self.sent[folder].status != "finished":
-                    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in UNNEEDED}
-                    self.sent[folder] = self.client.scatter([files], broadcast=True, hash=False)[0]
-            inputs = {name: self.sent[folder] for name, folder in folders.items()}
-            worker = min(self.client.nthreads(), key=self.busy.count)
-            self.busy.append(worker)
+            inputs = {name: self._send(folder) for name, folder in folders.items()}
+            worker = min(self._client.nthreads(), key=self._busy.count)
+            self._busy.append(worker)
         try:
-            # If the worker dies, Dask itself moves the member to another.
-            future = self.client.submit(
-                _run_there, task, inputs, workers=[worker], allow_other_workers=True, pure=False
+            # If the worker dies, Dask itself moves the step to another.
+            future = self._client.submit(
+                _run_there, step, inputs, workers=[worker], allow_other_workers=True, pure=False
             )
-            summary, files = future.result()
-        except (distributed.KilledWorker, concurrent.futures.CancelledError) as error:
-            raise WorkerLost("its worker died") from error
+            return future.result()
         finally:
-            self.busy.remove(worker)
-        _unpack(files, out)
-        return dict(summary)
+            self._busy.remove(worker)
+
+    def _send(self, folder: Path) -> Any:
+        if folder not in self._sent or self._sent[folder].status != "finished":
+            files = {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in KEPT_AT_HOME}
+            self._sent[folder] = self._client.scatter([files], broadcast=True, hash=False)[0]
+        return self._sent[folder]
+
+    def _scheduler_answers(self) -> bool:
+        if self._client.status != "running":
+            return False
+        try:
+            self._client.nthreads()
+        except OSError:
+            return False
+        return True
 
     def close(self) -> None:
-        self.client.close()
+        self._client.close()
 
 
 def _unpack(files: Files, folder: Path) -> None:
@@ -96,12 +142,13 @@ def _unpack(files: Files, folder: Path) -> None:
         (folder / Path(name).name).write_bytes(content)
 
 
-def _run_there(task: Task, inputs: dict[str, Files]) -> tuple[dict[str, Any], Files]:
-    """Unpack the inputs that the worker holds into a scratch folder, and send back what the task wrote."""
+def _run_there(step: Step[Summary], inputs: dict[str, Files]) -> tuple[Summary, Files]:
+    """Unpack the inputs that the worker holds into a scratch folder, and send back what the step wrote."""
     with tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as scratch:
         folders = {name: Path(scratch, name) for name in (*inputs, "out")}
         for name, folder in folders.items():
             folder.mkdir()
             _unpack(inputs.get(name, {}), folder)
-        summary = task(**folders)
-        return summary, {path.name: path.read_bytes() for path in folders["out"].iterdir() if path.name != CHECKPOINT}
+        summary = step(**folders)
+        written = {path.name: path.read_bytes() for path in folders["out"].iterdir() if path.name != RESUME_FILE}
+        return summary, written

@@ -4,20 +4,25 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from qiqc.core.cache import Cache, Entry, Recipe, code_digest
-from qiqc.core.settings import Settings
+from qiqc.core.cache import RESUME_FILE, Cache, Entry
+from qiqc.core.config import Settings
+from qiqc.core.manifest import Recipe
 from qiqc.data.splices import splice_count
-from qiqc.models.architecture import Architecture
-from qiqc.models.plan import plan_for
-from qiqc.pipeline.workers import Task, Workers, run_with_retries
+from qiqc.models.kind import Design, Situation
+from qiqc.models.kinds import KINDS
+from qiqc.models.plan import Workload
+from qiqc.pipeline.workers import Folders, Workers, run_with_retries
+from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
+from qiqc.stages.artifacts.member import MemberId, MemberSummary
+from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
+from qiqc.stages.artifacts.taught import TeachSummary
 from qiqc.stages.teach import teach
-from qiqc.stages.train import Member, train_linear, train_network
+from qiqc.stages.train import train_member
 
-# The source files that shape each result.
-NETWORK_CODE = "stages/train.py stages/teach.py stages/embed.py splices.py nn/*.py dataset.py text.py decision.py"
-LINEAR_CODE = "stages/train.py linear.py dataset.py text.py"
+# Under a time budget, each of these steps may take this share of the time that is left when it starts.
+TEACHERS_TIME = 0.6
+SOFT_LABELS_TIME = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,88 +30,107 @@ class Members:
     cache: Cache
     settings: Settings
     prepared: Entry
-    embeddings: dict[str, Entry]  # for each network, the teacher included
+    dataset: Dataset
+    embeddings: dict[str, Entry]  # for each model that has one, the teacher included
 
-    @property
-    def texts(self) -> int:
-        return int(sum(self.prepared.summary["rows"].values()))
+    def design(self, member: MemberId) -> Design:
+        return KINDS[member.model].design(self.settings.kinds[member.model], self._situation(member))
 
-    @property
-    def splices(self) -> int:
-        """None of single characters: without their spaces, an encoder could not read them."""
-        return 0 if self.settings.text.level == "char" else splice_count(self.texts)
-
-    def architecture(self, model: str) -> Architecture:
-        embedded, prepared = self.embeddings[model].summary, self.prepared.summary
-        if model == "encoder":
-            return Architecture(**embedded["architecture"])
-        return Architecture(
-            model=model,
-            sizes=getattr(self.settings, model),
-            dim=embedded["width"],
-            classes=len(prepared["classes"]),
-            max_len=prepared["max_len"],
+    def _situation(self, member: MemberId) -> Situation:
+        kind = KINDS[member.model]
+        if member.taught:
+            rows = len(self.dataset) + self._splice_count()
+        else:
+            rows = int(self.dataset.labelled[self.dataset.rows(*TRAINING_TABLES)].sum())
+        checkpoint = None
+        workload = Workload(rows, dim=0, pretrained=False, taught=member.taught)
+        if kind.reads == "pieces":
+            pieces = PiecesSummary.model_validate(self.embeddings[member.model].manifest.summary)
+            checkpoint = kind.architecture(pieces.architecture)
+            assert checkpoint
+            workload = Workload(rows, checkpoint.dim, pretrained=True, taught=member.taught)
+        elif kind.reads == "vectors":
+            vectors = EmbedSummary.model_validate(self.embeddings[member.model].manifest.summary)
+            workload = Workload(rows, vectors.width, pretrained=bool(vectors.sources), taught=member.taught)
+        dataset = self.dataset
+        return Situation(
+            self.settings.train, dataset.rules, workload, dataset.task.outputs, dataset.max_len, checkpoint
         )
 
-    def task(self, member: Member) -> tuple[Task, dict[str, Any]]:
-        """The function that trains a member, given its deadline, and the settings that shape it."""
-        if member.model == "linear":
-            order = 4 if self.settings.text.level == "char" else 2
-            c = self.settings.linear.c or (0.25 if len(self.prepared.summary["classes"]) == 2 else 0.5)
-            return partial(train_linear, member, c, order), {"linear.c": c, "order": order}
-        architecture, rows = self.architecture(member.model), self.prepared.summary["rows"]
-        pretrained = member.model == "encoder" or bool(self.embeddings[member.model].summary["sources"])
-        texts = self.texts + self.splices if member.taught else rows["train"] + rows.get("extra_train", 0)
-        plan = plan_for(architecture, self.settings.train, texts, pretrained, member.taught)
-        sizes = {} if member.model == "encoder" else self.settings.dotted(member.model)
-        return partial(train_network, member, architecture, plan), plan.as_settings() | sizes
+    def _splice_count(self) -> int:
+        # Texts read by character have lost their spaces, so an encoder could not read their splices.
+        return 0 if self.dataset.rules.level == "char" else splice_count(len(self.dataset))
 
-    def teacher_of(self, member: Member) -> Member | None:
-        """One for each fold, whatever the student's seed."""
-        teacher = self.settings.train.teacher
-        return Member(teacher, member.fold, self.settings.train.seed) if teacher and member.taught else None
+    def _teacher_of(self, member: MemberId) -> MemberId | None:
+        """There is one for each fold, whatever the student's seed."""
+        train = self.settings.train
+        if not (member.taught and train.teacher):
+            return None
+        return MemberId(model=train.teacher, fold=member.fold, seed=train.seed)
 
-    def recipe(self, member: Member) -> Recipe:
-        settings, inputs = vars(member) | self.task(member)[1], {"prepare": self.prepared.digest}
-        if member.model == "linear":
-            return Recipe("member", member.title, settings, inputs, code_digest(LINEAR_CODE))
-        inputs["embed"] = self.embeddings[member.model].digest
-        if teacher := self.teacher_of(member):
+    def recipe(self, member: MemberId) -> Recipe:
+        inputs = {"prepare": self.prepared.digest}
+        if member.model in self.embeddings:
+            inputs["embed"] = self.embeddings[member.model].digest
+        if teacher := self._teacher_of(member):
             inputs["teacher"] = self.recipe(teacher).key
-        return Recipe("member", member.title, settings, inputs, code_digest(NETWORK_CODE))
+            inputs["teaching"] = self.cache.code_digest(teach)
+        return Recipe(
+            stage="member",
+            title=member.title,
+            settings=member.as_json() | self.design(member).settings,
+            inputs=inputs,
+            code=self.cache.code_digest(train_member),
+        )
 
-    def folders(self, member: Member) -> dict[str, Path]:
-        embedded = {} if member.model == "linear" else {"embedded": self.embeddings[member.model].path}
-        return {"prepared": self.prepared.path, **embedded}
+    def _folders(self, member: MemberId) -> Folders:
+        folders = {"prepared": self.prepared.path}
+        if member.model in self.embeddings:
+            folders["embedded"] = self.embeddings[member.model].path
+        return folders
 
-    def train(self, workers: Workers, member: Member, deadline: float | None) -> Entry:
-        folders, teacher = self.folders(member), self.teacher_of(member)
-        lessons = self.teach(workers, teacher, deadline) if teacher else []
-        if lessons:
-            folders["taught"] = lessons[-1].path
+    def train(self, workers: Workers, member: MemberId, deadline: float | None) -> Entry:
+        """The member's entry, after its teacher's and its soft labels' if it is a student."""
+        folders = self._folders(member)
+        teaching: list[Entry] = []
+        if teacher := self._teacher_of(member):
+            trained_teacher = self.train(workers, teacher, _part_of_the_time(deadline, TEACHERS_TIME))
+            soft_labels = self._teach(workers, teacher, trained_teacher, deadline)
+            teaching = [trained_teacher, soft_labels]
+            folders["taught"] = soft_labels.path
 
-        def build(out: Path) -> dict[str, Any]:
-            summary = run_with_retries(workers, member.title, partial(self.task(member)[0], deadline), folders, out)
-            return summary | {
-                "provisional": summary["provisional"] or any(entry.summary["provisional"] for entry in lessons),
-                "teaching_seconds": {entry.key: entry.manifest["seconds"] for entry in lessons},
-            }
+        def build(out: Path) -> MemberSummary:
+            step = partial(train_member, member, self.design(member), deadline, RESUME_FILE)
+            summary = run_with_retries(workers, member.title, step, folders, out)
+            return summary.replace(
+                cut_short=summary.cut_short or any(entry.manifest.summary["cut_short"] for entry in teaching),
+                teaching_seconds={entry.key: entry.manifest.seconds for entry in teaching},
+            )
 
-        return self.cache.fetch(self.recipe(member), build)
+        return self.cache.fetch(self.recipe(member), build, reusable=lambda summary: not summary.cut_short)
 
-    def teach(self, workers: Workers, member: Member, deadline: float | None) -> list[Entry]:
-        """The trained teacher, and its soft labels."""
+    def _teach(self, workers: Workers, teacher: MemberId, trained: Entry, deadline: float | None) -> Entry:
+        precision = self.design(teacher).settings.get("train.precision", "auto")
+        recipe = Recipe(
+            stage="teach",
+            title=f"teach fold {teacher.fold + 1}",
+            settings={"train.precision": precision},
+            inputs={"prepare": self.prepared.digest, "teacher": trained.digest},
+            code=self.cache.code_digest(teach),
+        )
 
-        def part_of_the_time(share: float) -> float | None:
-            return deadline and time.time() + share * (deadline - time.time())
+        def build(out: Path) -> TeachSummary:
+            summary = MemberSummary.model_validate(trained.manifest.summary)
+            own_deadline = _part_of_the_time(deadline, SOFT_LABELS_TIME)
+            step = partial(teach, summary, precision, self._splice_count(), own_deadline)
+            folders = self._folders(teacher) | {"teacher": trained.path}
+            return run_with_retries(workers, recipe.title, step, folders, out)
 
-        teacher, precision = self.train(workers, member, part_of_the_time(0.6)), self.settings.train.precision
-        title, inputs = f"teach fold {member.fold + 1}", {"prepare": self.prepared.digest, "teacher": teacher.digest}
+        return self.cache.fetch(recipe, build, reusable=lambda summary: not summary.cut_short)
 
-        def build(out: Path) -> dict[str, Any]:
-            architecture = self.architecture(member.model)
-            task = partial(teach, member.fold, architecture, precision, self.splices, part_of_the_time(0.5))
-            return run_with_retries(workers, title, task, self.folders(member) | {"teacher": teacher.path}, out)
 
-        recipe = Recipe("teach", title, {"train.precision": precision}, inputs, code_digest(NETWORK_CODE))
-        return [teacher, self.cache.fetch(recipe, build)]
+def _part_of_the_time(deadline: float | None, share: float) -> float | None:
+    if deadline is None:
+        return None
+    now = time.time()
+    return now + share * (deadline - now)

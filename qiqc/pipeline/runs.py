@@ -1,108 +1,144 @@
-"""A trained ensemble in the work folder, and the stages that follow from it."""
+"""A trained ensemble in the work folder. It opens by its format number, whichever release of qiqc trained it."""
 
-import shutil
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from qiqc.core.cache import Cache, Entry, Recipe, code_digest
-from qiqc.core.settings import TARGETS, Settings, ThresholdSettings, build_settings, flatten
+from qiqc.core.cache import Cache, Entry
+from qiqc.core.config import Settings, flatten
 from qiqc.core.errors import QiqcError
-from qiqc.core.files import refuse_overwrite, replacing
+from qiqc.core.records import Json
 from qiqc.data.vectors.sources import Source
-from qiqc.stages.submit import submit
-from qiqc.stages.threshold import check_settings, tune_threshold
+from qiqc.models.kind import Reads
+from qiqc.models.kinds import KINDS, settings_from
+from qiqc.stages.artifacts.blended import Blended, BlendSummary
+from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
+from qiqc.stages.artifacts.prepared import Dataset
 
-STAGES = ("demo", "prepare", "embed", "member", "teach", "train", "threshold", "submit")
-# A run is opened by its name alone, so its code is all that gives its parts their meaning.
-RUN_CODE = "stages/*.py nn/*.py vectors/*.py config.py ensemble.py linear.py decision.py metrics.py dataset.py text.py"
-THRESHOLD_CODE = "stages/threshold.py metrics.py decision.py"
-SUBMIT_CODE = "stages/submit.py decision.py dataset.py tables/write.py"
+# A change to what any of a run's artifacts means needs a new number, a migration and a new fixture.
+FORMAT = 2
 NAME_LENGTH = 8
 
 
+class RunFacts(BlendSummary):
+    """All that a run needs in order to be compared, exported and reported on by its name alone."""
+
+    format: int
+    missing_members: int  # those that a time budget left no time for
+    train_seconds: float
+    # Its other artifacts, by the digests of their content.
+    prepared: str
+    embedded: dict[str, str]  # by model
+    # What it was trained from.
+    settings: Json
+    tables: dict[str, Path]
+    sources: list[Source]
+    table_digests: dict[str, str]
+    source_digests: list[str]
+
+
+class RunSummary(RunFacts):
+    members: list[str]  # the digests of their artifacts
+
+
 class Run:
-    def __init__(self, cache: Cache, trained: Entry, threshold: ThresholdSettings | None = None) -> None:
-        self.cache, self.trained, self.summary = cache, trained, trained.summary
-        self.name = trained.key[:NAME_LENGTH]
-        self.settings = Settings(**self.summary["settings"])
-        self.threshold = threshold or self.latest_threshold()
-        # Where its files were. A command that has just found them elsewhere says so.
-        self.tables = [Path(path) for path in self.summary["tables"].values()]
-        self.sources = [Source.from_json(fields) for fields in self.summary["sources"]]
+    def __init__(self, cache: Cache, entry: Entry) -> None:
+        self.cache = cache
+        self.entry = entry
+        self.name = entry.key[:NAME_LENGTH]
+        stored = entry.manifest.summary
+        if "format" not in stored:
+            stored = self._from_format_1(stored)
+        if stored["format"] > FORMAT:
+            raise QiqcError(f"Run {self.name} was trained by a later release of qiqc. Upgrade qiqc.")
+        self.summary = RunSummary.model_validate(stored)
+        self.blended = Blended(entry.path)
 
-    def latest_threshold(self) -> ThresholdSettings:
-        tuned = [e for e in self.cache.entries("threshold") if e.manifest["inputs"]["train"] == self.trained.digest]
-        latest = tuned[-1].manifest["settings"] if tuned else {}
-        return build_settings({key: value for key, value in latest.items() if key in TARGETS}).threshold
+    def _from_format_1(self, stored: Json) -> Json:
+        """Format 1 left the digests of its inputs in other manifests, and wrote some defaults out."""
 
-    def part(self, stage: str, digest: str) -> Entry:
+        def inputs_of(stage: str, digest: str | None) -> dict[str, str]:
+            matching = (entry for entry in self.cache.entries(stage) if entry.digest == digest)
+            return next((entry.manifest.inputs for entry in matching), {})
+
+        embedded = [inputs_of("embed", digest) for digest in stored["embedded"].values()]
+        vectors = {
+            name: digest for inputs in embedded for name, digest in inputs.items() if name.startswith("vectors ")
+        }
+        written_out = {"patience": 3, "precision": "auto", "objective": "auto"}
+        settings = {
+            section: {key: None if written_out.get(key) == value else value for key, value in values.items()}
+            for section, values in stored["settings"].items()
+        }
+        return stored | {
+            "format": 1,
+            "missing_members": 0,
+            "settings": settings,
+            "table_digests": inputs_of("prepare", stored["prepared"]),
+            "source_digests": list(vectors.values()),
+        }
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_from(flatten(self.summary.settings))
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a time budget hurried some of its members, or left some out."""
+        return bool(self.summary.cut_short or self.summary.missing_members)
+
+    @cached_property
+    def prepared(self) -> Entry:
+        return self._part("prepare", self.summary.prepared)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return Dataset(self.prepared.path, self.settings.text)
+
+    @cached_property
+    def embeddings(self) -> dict[Reads, Entry]:
+        """What its members read. A teacher's embedding is no part of the run."""
+        return {
+            KINDS[model].reads: self._part("embed", digest)
+            for model, digest in self.summary.embedded.items()
+            if model in self.summary.models
+        }
+
+    @cached_property
+    def member_entries(self) -> list[Entry]:
+        return [self._part("member", digest) for digest in self.summary.members]
+
+    def parts(self) -> list[Entry]:
+        """Every artifact that the run needs."""
+        return [self.prepared, *self.embeddings.values(), *self.member_entries, self.entry]
+
+    def is_whole(self) -> bool:
+        try:
+            self.parts()
+        except QiqcError:
+            return False
+        return True
+
+    def _part(self, stage: str, digest: str) -> Entry:
         if entry := self.cache.find(stage, digest):
             return entry
         raise QiqcError(
             f"Run {self.name} has a missing or damaged {stage} artifact. Repeat the command that trained it."
         )
 
-    @cached_property
-    def prepared(self) -> Entry:
-        return self.part("prepare", self.summary["prepared"])
 
-    @cached_property
-    def embeddings(self) -> dict[str, Entry]:
-        """For each model that is a network."""
-        return {
-            model: self.part("embed", digest)
-            for model, digest in self.summary["embedded"].items()
-            if model in self.summary["models"]
-        }
-
-    @property
-    def word_embedding(self) -> Entry | None:
-        return self.embeddings.get("rcnn") or self.embeddings.get("dcnn")
-
-    @cached_property
-    def members(self) -> list[Entry]:
-        return [self.part("member", digest) for digest in self.summary["members"]]
-
-    @cached_property
-    def decided(self) -> Entry:
-        classes = self.prepared.summary["classes"]
-        check_settings(self.threshold, len(classes))
-        settings = flatten({"threshold": self.threshold.model_dump()}) | {"classes": classes}
-        recipe = Recipe(
-            "threshold", "tune-threshold", settings, {"train": self.trained.digest}, code_digest(THRESHOLD_CODE)
-        )
-        return self.cache.fetch(recipe, partial(tune_threshold, self.trained.path, classes, self.threshold))
-
-    @property
-    def has_test(self) -> bool:
-        return "test" in self.prepared.summary["rows"]
-
-    def write(self, table: str, out: Path) -> Entry:
-        """Write the "submission" or the "probabilities" to `out`."""
-        refuse_overwrite(out, self.tables)
-        name = table + (out.suffix.lower() or ".csv")
-        parts = {"prepare": self.prepared, "train": self.trained, "threshold": self.decided}
-        inputs = {stage: entry.digest for stage, entry in parts.items()}
-
-        def build(folder: Path) -> dict[str, Any]:
-            return submit(self.prepared.path, self.trained.path, self.decided.path, table, folder / name)
-
-        recipe = Recipe("submit", f"submit {name}", {"file": name}, inputs, code_digest(SUBMIT_CODE))
-        entry = self.cache.fetch(recipe, build)
-        with replacing(out) as temporary, temporary.open("wb") as target, (entry.path / name).open("rb") as source:
-            shutil.copyfileobj(source, target)
-        return entry
+def trained_member(entry: Entry) -> TrainedMember:
+    return TrainedMember(entry.path, MemberSummary.model_validate(entry.manifest.summary))
 
 
 def all_runs(cache: Cache, name: str = "") -> list[Run]:
-    """The whole runs whose name starts so, oldest first. Those of another version of qiqc could be misread."""
-    ours = (entry for entry in cache.entries("train") if entry.manifest["code"] == code_digest(RUN_CODE))
-    opened = (cache.open("train", entry.key) for entry in ours if entry.key.startswith(name))
-    return [Run(cache, entry) for entry in opened if entry]
+    """The runs whose names start with `name`, oldest first."""
+    keys = [entry.key for entry in cache.entries("train") if entry.key.startswith(name)]
+    entries = (cache.open("train", key) for key in keys)
+    return [Run(cache, entry) for entry in entries if entry]
 
 
 def named_run(cache: Cache, name: str) -> Run:
-    if len(runs := all_runs(cache, name)) != 1:
+    runs = all_runs(cache, name)
+    if len(runs) != 1:
         raise QiqcError(f"--run {name} does not name one whole run in {cache.root}. `qiqc compare` lists them.")
     return runs[0]

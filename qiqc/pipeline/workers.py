@@ -1,28 +1,31 @@
 """Where members are trained: in this process, or in one process for each GPU or share of the cores."""
 
-import contextlib
 import logging
 import os
 import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from qiqc.core import machine
-from qiqc.core.errors import QiqcError, WorkerLost
+from qiqc.core.errors import WorkerLost
 from qiqc.core.progress import log, show_progress
 
-Task = Callable[..., dict[str, Any]]  # takes its input folders and `out` by name, and returns a summary
 ATTEMPTS = 3
+THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+Summary = TypeVar("Summary")
+Folders = dict[str, Path]
+Step = Callable[..., Summary]  # takes its input folders and `out` by keyword
 
 
 class Workers(Protocol):
-    slots: int
+    slots: int  # how many steps may run at a time
 
-    def run(self, task: Task, folders: dict[str, Path], out: Path) -> dict[str, Any]: ...
+    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary: ...
 
     def close(self) -> None: ...
 
@@ -30,56 +33,59 @@ class Workers(Protocol):
 class ThisProcess:
     slots = 1
 
-    def run(self, task: Task, folders: dict[str, Path], out: Path) -> dict[str, Any]:
-        return task(**folders, out=out)
+    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+        return step(**folders, out=out)
 
     def close(self) -> None:
         pass
 
 
 class Processes:
-    """A pool of one for each slot, so that each has its own environment and dies alone."""
+    """A pool of one process for each slot, so that each has its own environment and dies alone."""
 
     def __init__(self, slots: int) -> None:
-        self.slots, self.closed = slots, False
-        self.pools: dict[int, Any] = {}
-        self.free: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self.slots = slots
+        self._closed = False
+        self._pools: dict[int, Any] = {}
+        self._free_slots: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(slots):
-            self.free.put(slot)
+            self._free_slots.put(slot)
 
     def environment(self, slot: int) -> dict[str, str]:
-        share, gpus = str(max(1, machine.cores() // self.slots)), machine.gpus()
-        threads = dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), share)
-        return threads | ({"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {})
+        threads = max(1, machine.cores() // self.slots)
+        environment = dict.fromkeys(THREAD_VARIABLES, str(threads))
+        if gpus := machine.gpus():
+            environment["CUDA_VISIBLE_DEVICES"] = gpus[slot % len(gpus)]
+        return environment
 
-    def run(self, task: Task, folders: dict[str, Path], out: Path) -> dict[str, Any]:
+    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
         from joblib.externals import loky
 
-        slot = self.free.get()
+        slot = self._free_slots.get()
         try:
-            if self.closed:
+            if self._closed:
                 raise KeyboardInterrupt
-            if slot not in self.pools:
-                self.pools[slot] = loky.ProcessPoolExecutor(
+            if slot not in self._pools:
+                self._pools[slot] = loky.ProcessPoolExecutor(
                     1,
                     initializer=_start_worker,
                     initargs=(os.getpid(), log.getEffectiveLevel()),
                     env=self.environment(slot),
                 )
-            return dict(self.pools[slot].submit(task, **folders, out=out).result())
+            return self._pools[slot].submit(step, **folders, out=out).result()
         except loky.BrokenProcessPool as error:
-            del self.pools[slot]
+            del self._pools[slot]
             raise WorkerLost("its process died") from error
         finally:
-            self.free.put(slot)
+            self._free_slots.put(slot)
 
     def close(self) -> None:
-        self.closed = True
-        for pool in list(self.pools.values()):
+        self._closed = True
+        for pool in list(self._pools.values()):
             pool.shutdown(kill_workers=True)
 
 
-def _start_worker(parent: int, level: int) -> None:
+def _start_worker(parent: int, log_level: int) -> None:
     from tqdm import tqdm
 
     def leave_with_parent() -> None:
@@ -87,40 +93,23 @@ def _start_worker(parent: int, level: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a killed process would be said to leak
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
+    # The lock that tqdm makes by itself is a semaphore, which Python would report as leaked by a killed process.
+    tqdm.set_lock(threading.RLock())
+    # Ctrl-C reaches the parent too, and the parent ends its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    if level <= logging.INFO:
+    if log_level <= logging.INFO:
         show_progress(bars=False)
-
-
-@contextlib.contextmanager
-def open_workers(jobs: int | None, cluster: str | None, networks: int) -> Iterator[Workers]:
-    """`networks` is how many there are to train. One never needs a process of its own."""
-    if jobs is not None and jobs < 1:
-        raise QiqcError(f"--jobs {jobs}: give 1 or more.")
-    workers: Workers
-    if cluster:
-        from qiqc.pipeline.cluster import Cluster
-
-        workers = Cluster(cluster, jobs)
-    else:
-        slots = min(jobs or default_jobs(), networks)
-        workers = Processes(slots) if slots > 1 else ThisProcess()
-    try:
-        yield workers
-    finally:
-        workers.close()
 
 
 def default_jobs() -> int:
     return max(1, len(machine.gpus()))
 
 
-def run_with_retries(workers: Workers, title: str, task: Task, folders: dict[str, Path], out: Path) -> dict[str, Any]:
+def run_with_retries(workers: Workers, title: str, step: Step[Summary], folders: Folders, out: Path) -> Summary:
     for _ in range(ATTEMPTS):
         try:
-            return workers.run(task, folders, out)
+            return workers.run(step, folders, out)
         except WorkerLost as error:
             log.warning("%s: %s", title, error)
     raise WorkerLost(f"{title} lost its worker {ATTEMPTS} times. If memory ran out, use fewer --jobs.")

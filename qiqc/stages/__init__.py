@@ -1,1 +1,1 @@
-"""The five stages: plain functions that read folders and fill one. Each returns a summary."""
+"""Plain functions that read folders, fill one and return a summary. No stage imports another, or the cache."""

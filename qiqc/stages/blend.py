@@ -1,65 +1,59 @@
-"""The last step of `train`: members' logits -> calibrated out-of-fold and test probabilities."""
+"""The last step of `train`: members' logits -> calibrated estimates for the validation and test rows."""
 
-import json
-from dataclasses import asdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from qiqc.core.cache import Entry, digest_of
-from qiqc.data.tables.write import write_table
+from qiqc.core.digests import digest_of
+from qiqc.core.settings import MetricName
+from qiqc.stages.artifacts.blended import BlendSummary, OutOfFold, save_blended
+from qiqc.stages.artifacts.member import TrainedMember
 from qiqc.stages.artifacts.prepared import Dataset
-from qiqc.tasks.decision import fit_blend, probability_columns
-from qiqc.tasks.metrics import mean_average_precision, softmax
 
 
-def blend(prepared: Path, members: list[Entry], out: Path) -> dict[str, Any]:
-    dataset = Dataset(prepared)
-    models = list(dict.fromkeys(member.summary["model"] for member in members))
-    folds = sorted({member.summary["fold"] for member in members})
+def blend(dataset: Dataset, members: list[TrainedMember], metric: MetricName | None, out: Path) -> BlendSummary:
+    task = dataset.task
+    models = list(dict.fromkeys(member.summary.model for member in members))
+    folds = sorted({member.summary.fold for member in members})
 
-    def mean_logits(file: str, model: str, among: list[int]) -> np.ndarray:
-        chosen = [m for m in members if m.summary["model"] == model and m.summary["fold"] in among]
-        return sum((np.load(member.path / file) for member in chosen), np.zeros(1, np.float32)) / len(chosen)
+    rows_by_fold = np.concatenate([dataset.validation_rows(fold) for fold in folds])
+    table_order = np.argsort(rows_by_fold)
+    rows = rows_by_fold[table_order]
+    targets = dataset.targets[rows]
 
-    rows = np.concatenate([dataset.validation_rows(fold) for fold in folds])
-    order = np.argsort(rows)
-    rows, test_rows = rows[order], dataset.rows("test")
-    labels = dataset.labels[rows]
-    valid = {
-        model: np.concatenate([mean_logits("valid.npy", model, [fold]) for fold in folds])[order] for model in models
-    }
-    fitted = fit_blend(valid, labels)
-    out_of_fold = fitted.probabilities(valid)
-    test = fitted.probabilities({model: mean_logits("test.npy", model, folds) for model in models})
+    valid_logits = {}
+    test_logits = {}
+    for model in models:
+        its_members = [member for member in members if member.summary.model == model]
+        # A validation row is scored by the seeds of its own fold, and a test row by every member.
+        by_fold = [
+            _mean(member.valid_logits() for member in its_members if member.summary.fold == fold) for fold in folds
+        ]
+        valid_logits[model] = np.concatenate(by_fold)[table_order]
+        test_logits[model] = _mean(member.test_logits() for member in its_members)
 
-    (out / "blend.json").write_text(json.dumps(asdict(fitted)))
-    np.savez(out / "valid.npz", rows=rows, labels=labels, folds=dataset.fold[rows], probabilities=out_of_fold)
-    np.save(out / "test.npy", test)
-    # The same numbers with their ids, for whoever wants to stack them elsewhere.
-    for name, where, probabilities in ("oof", rows, out_of_fold), ("test", test_rows, test):
-        if len(where):
-            known = {"fold": dataset.fold[where], "label": np.array(dataset.classes)[labels]} if name == "oof" else {}
-            columns = {
-                "id": dataset.table["id"].take(where),
-                **known,
-                **probability_columns(probabilities, dataset.classes),
-            }
-            write_table(out / f"{name}.parquet", [columns])
-    seconds = {member.key: member.manifest["seconds"] for member in members}
-    for member in members:
-        seconds |= member.summary["teaching_seconds"]  # by key, since students may share a teacher
-    return {
-        "models": models,
-        "folds": folds,
-        "members": [member.digest for member in members],
-        "weights": fitted.weights,
-        "ap": mean_average_precision(labels, out_of_fold),
-        "model_ap": {model: mean_average_precision(labels, softmax(valid[model])) for model in models},
-        "validation_rows": len(rows),
-        "validation_digest": digest_of([dataset.about["validation_digest"], folds]),
-        "train_seconds": sum(seconds.values()),
-        "rows_per_second": {m.summary["model"]: m.summary["rows_per_second"] for m in members},
-        "cut_short": sum(bool(member.summary["provisional"]) for member in members),
-    }
+    fitted = task.fit_blend(valid_logits, targets, metric)
+    valid = OutOfFold(rows, targets, dataset.fold[rows], task.link(fitted.logits(valid_logits)))
+    save_blended(out, dataset, fitted, valid, task.link(fitted.logits(test_logits)))
+    return BlendSummary(
+        models=models,
+        folds=folds,
+        weights=fitted.weights,
+        ap=task.ranking_score(targets, valid.estimates),
+        model_ap={model: task.ranking_score(targets, task.link(logits)) for model, logits in valid_logits.items()},
+        validation_rows=len(rows),
+        validation_digest=digest_of([dataset.validation_digest, folds]),
+        rows_per_second={member.summary.model: member.summary.rows_per_second for member in members},
+        cut_short=sum(member.summary.cut_short for member in members),
+    )
+
+
+def _mean(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """Holds one array at a time, since a large ensemble's would not fit in memory together."""
+    total = np.zeros(1, np.float32)
+    count = 0
+    for array in arrays:
+        total = total + array
+        count += 1
+    return total / count

@@ -3,64 +3,73 @@
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from qiqc.core.progress import bar
 from qiqc.data.splices import splice
-from qiqc.models.architecture import Architecture
-from qiqc.stages.artifacts.prepared import Dataset, save_corpus
-from qiqc.stages.embed import as_embedded, load_embedded
-from qiqc.tasks.metrics import softmax
+from qiqc.models.kinds import KINDS
+from qiqc.stages.artifacts.embedded import open_embedding
+from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
+from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.stages.artifacts.taught import SoftLabels, TeachSummary
 
 CHUNK_ROWS = 4096
-TEMPERATURE = 2  # softens the labels (Hinton, Vinyals and Dean, 2015). The blend recalibrates the student.
+TEMPERATURE = 2  # softens the labels (Hinton, Vinyals and Dean, 2015); the blend recalibrates the student
 
 
 def teach(
-    fold: int,
-    architecture: Architecture,
+    summary: MemberSummary,
     precision: str,
-    splices: int,
+    splice_count: int,
     deadline: float | None,
     *,
     prepared: Path,
-    embedded: Path,
     teacher: Path,
     out: Path,
-) -> dict[str, Any]:
-    """The teacher is of the same fold, so neither it nor its labels have met the student's validation rows."""
-    from qiqc.models.nn.score import network_logits
-
+    embedded: Path | None = None,
+) -> TeachSummary:
+    """The teacher is of the student's fold, so neither it nor its labels have met the student's validation rows."""
     dataset = Dataset(prepared)
-    corpus, vectors = load_embedded(dataset, embedded)
-    arrays = dict(np.load(teacher / "weights.npz"))
-    tested, untested = dataset.outside(fold, "test"), dataset.outside(fold, "unlabelled", "train", "extra_train")
-    logits = [np.load(teacher / "test.npy")[np.isin(dataset.rows("test"), tested)]]  # scored already
-    for chunk in _in_time("soft labels", untested, deadline):
-        logits.append(network_logits(architecture, arrays, vectors, corpus.take(chunk), precision))
-    known = softmax(np.concatenate(logits))
-    rows = np.concatenate([tested, untested])[: len(known)]
+    trained = TrainedMember(teacher, summary)
+    member = trained.load()
+    kind = KINDS[member.model]
+    embedding = open_embedding(kind.reads, dataset, embedded)
+    score = kind.load([member], precision)
 
-    made = dataset.corpus.take(rows[:0])
+    test_rows = dataset.outside(summary.fold, "test")
+    other_rows = dataset.outside(summary.fold, "unlabelled", "train", "extra_train")
+    texts = embedding.texts().as_read_by(member.arrays)
+    scored = [trained.test_logits()[np.isin(dataset.rows("test"), test_rows)]]
+    scored += [score([texts.take(chunk)]) for chunk in _chunks_before(deadline, other_rows, "soft labels")]
+    row_logits = np.concatenate(scored)
+    rows = np.concatenate([test_rows, other_rows])[: len(row_logits)]
+
+    splices = dataset.corpus.fitted(dataset.max_len).take(rows, dataset.max_len)
     if len(rows):
-        texts = dataset.corpus.take(rows, dataset.about["max_len"])
-        made = splice(texts, known, splices, np.random.default_rng(fold))
-    for chunk in _in_time("spliced texts", np.arange(len(made)), deadline):
-        texts = as_embedded(made.take(chunk), embedded, architecture.max_len)
-        logits.append(network_logits(architecture, arrays, vectors, texts, precision))
+        uncertainty = dataset.task.uncertainty(row_logits)
+        splices = splice(splices, uncertainty, splice_count, np.random.default_rng(summary.fold))
+    max_len = member.architecture.max_len if member.architecture else dataset.max_len
+    scored = [row_logits[:0]]
+    for chunk in _chunks_before(deadline, np.arange(len(splices)), "spliced texts"):
+        scored.append(score([embedding.other_texts(splices.take(chunk), max_len).as_read_by(member.arrays)]))
+    splice_logits = np.concatenate(scored)
 
-    probabilities = softmax(np.concatenate(logits) / TEMPERATURE).astype(np.float32)  # the rows', then the splices'
-    np.savez(out / "soft.npz", rows=rows, probabilities=probabilities)
-    save_corpus(made.take(np.arange(len(probabilities) - len(rows))), out)
-    return {"rows": len(probabilities), "provisional": len(probabilities) < len(tested) + len(untested) + splices}
+    SoftLabels(
+        rows=rows,
+        row_targets=dataset.task.soft_targets(row_logits, TEMPERATURE),
+        splices=splices.take(np.arange(len(splice_logits))),
+        splice_targets=dataset.task.soft_targets(splice_logits, TEMPERATURE),
+    ).save(out)
+    labelled = len(rows) + len(splice_logits)
+    return TeachSummary(rows=labelled, cut_short=labelled < len(test_rows) + len(other_rows) + splice_count)
 
 
-def _in_time(title: str, rows: np.ndarray, deadline: float | None) -> Iterator[np.ndarray]:
-    with bar(title, len(rows), " rows") as shown:
+def _chunks_before(deadline: float | None, rows: np.ndarray, title: str) -> Iterator[np.ndarray]:
+    with bar(title, len(rows), " rows") as progress:
         for start in range(0, len(rows), CHUNK_ROWS):
             if deadline and time.time() > deadline:
                 return
-            yield (chunk := rows[start : start + CHUNK_ROWS])
-            shown.update(len(chunk))
+            chunk = rows[start : start + CHUNK_ROWS]
+            yield chunk
+            progress.update(len(chunk))

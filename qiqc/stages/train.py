@@ -1,112 +1,113 @@
-"""Train one member of an ensemble: a model, on a fold, from a seed."""
+"""Train one member of an ensemble, and score the rows that it did not learn from."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from qiqc.core.cache import CHECKPOINT
-from qiqc.models.architecture import Architecture
-from qiqc.models.plan import Plan
-from qiqc.stages.artifacts.prepared import Dataset, load_corpus
-from qiqc.stages.embed import as_embedded, load_embedded
-from qiqc.tasks.labels import NO_LABEL
+from qiqc.models.kind import Design, Member
+from qiqc.models.kinds import KINDS
+from qiqc.models.training import Texts, TrainingData, TrainingJob
+from qiqc.stages.artifacts.embedded import Embedding, open_embedding
+from qiqc.stages.artifacts.member import MemberId, MemberSummary, save_member
+from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.stages.artifacts.taught import SoftLabels
 
-TEACHERS_SHARE = 0.7  # of the target of a row that also has a label
-
-
-@dataclass(frozen=True)
-class Member:
-    model: str
-    fold: int
-    seed: int
-    taught: bool = False
-
-    @property
-    def title(self) -> str:
-        seed, taught = f" seed {self.seed}" if self.seed else "", " (taught)" if self.taught else ""
-        return f"train {self.model} fold {self.fold + 1}{seed}{taught}"
+TEACHERS_SHARE = 0.7  # of the target of a row that also has a label of its own
 
 
-def train_linear(
-    member: Member, c: float, order: int, deadline: float | None, *, prepared: Path, out: Path
-) -> dict[str, Any]:
-    from qiqc.models.linear import fit_linear, linear_logits
-
-    dataset, started = Dataset(prepared), time.monotonic()
-    rows = dataset.training_rows(member.fold)
-    arrays, share = fit_linear(dataset.corpus, rows, dataset.labels, len(dataset.classes), c, order, deadline)
-    rate = share * len(rows) / (time.monotonic() - started)
-    np.savez(out / "weights.npz", allow_pickle=False, **arrays)
-    for name, scored in ("valid", dataset.validation_rows(member.fold)), ("test", dataset.rows("test")):
-        np.save(out / f"{name}.npy", linear_logits([arrays], dataset.corpus.take(scored)))
-    return _summary(member, rate, share)
-
-
-def train_network(
-    member: Member,
-    architecture: Architecture,
-    plan: Plan,
+def train_member(
+    member: MemberId,
+    design: Design,
     deadline: float | None,
+    resume_name: str,
     *,
     prepared: Path,
-    embedded: Path,
     out: Path,
+    embedded: Path | None = None,
     taught: Path | None = None,
-) -> dict[str, Any]:
-    from qiqc.models.nn.fit import Fit, Lesson
-    from qiqc.models.nn.score import network_logits
-
+) -> MemberSummary:
+    """The folders come by keyword, so that a worker on another machine can put its own copies in their place."""
+    kind = KINDS[member.model]
     dataset = Dataset(prepared)
-    corpus, vectors = load_embedded(dataset, embedded)
-    rows, targets = _targets(dataset, member.fold)
+    embedding = open_embedding(kind.reads, dataset, embedded)
+    data = training_data(dataset, embedding, member.fold)
+    if kind.iterative:
+        data = with_natural_mix(data, dataset, member.fold)
     if taught:
-        corpus = corpus.followed_by(as_embedded(load_corpus(taught), embedded, architecture.max_len))
-        rows, targets = _with_soft_labels(rows, targets, dataset.labels, taught)
-    valid, test = dataset.validation_rows(member.fold), dataset.rows("test")
-    pretrained = dict(np.load(embedded / "weights.npz")) if member.model == "encoder" else {}
-    lesson = Lesson(
-        corpus, vectors, rows, targets, corpus.take(valid), dataset.labels[valid], pretrained, member.taught
-    )
+        soft = SoftLabels.load(taught)
+        max_len = design.architecture.max_len if design.architecture else dataset.max_len
+        data = with_soft_labels(data, dataset.labelled, soft, embedding.other_texts(soft.splices, max_len))
+
+    test_rows = dataset.rows("test")
     seed = int(np.random.SeedSequence([member.seed, member.fold]).generate_state(1)[0])
-    fitted = Fit(architecture, plan, lesson, seed, member.title).run(out / CHECKPOINT, deadline, len(test))
+    job = TrainingJob(member.title, seed, out / resume_name, deadline, len(test_rows))
+    fitted = kind.fit(design, data, job)
 
-    np.savez(out / "weights.npz", allow_pickle=False, **fitted.arrays)
-    np.save(out / "valid.npy", fitted.valid_logits)
-    np.save(out / "test.npy", network_logits(architecture, fitted.arrays, vectors, corpus.take(test)))
-    rate = sum(epoch["rows"] for epoch in fitted.history) / sum(epoch["seconds"] for epoch in fitted.history)
-    details = {"architecture": architecture.model_dump(), "history": fitted.history, "best_epoch": fitted.best_epoch}
-    return _summary(member, rate, fitted.share) | details
-
-
-def _summary(member: Member, rate: float, share: float) -> dict[str, Any]:
-    return vars(member) | {"rows_per_second": rate, "share": share, "provisional": share < 1}
-
-
-def _targets(dataset: Dataset, fold: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to learn from, and each row's weighted share of each class."""
-    rows, classes = dataset.training_rows(fold), len(dataset.classes)
-    # --extra-train may have another mix of classes than the model will meet. Weights take it half way
-    # back, on a log scale: all the way would waste most of the extra rows. Calibration does the rest.
-    natural, mixed = (
-        np.bincount(dataset.labels[r], minlength=classes) + 1 for r in (dataset.outside(fold, "train"), rows)
+    score = kind.load([Member(member.model, design.architecture, fitted.arrays)], "float32")
+    texts = data.texts.as_read_by(fitted.arrays)
+    valid_logits = fitted.valid_logits
+    if valid_logits is None:
+        valid_logits = score([texts.take(data.valid_rows)])
+    test_logits = score([texts.take(test_rows)]) if len(test_rows) else valid_logits[:0]
+    save_member(out, fitted.arrays, valid_logits, test_logits)
+    return MemberSummary(
+        **member.as_json(),
+        rows_per_second=fitted.rows_per_second,
+        completed=fitted.completed,
+        cut_short=fitted.completed < 1,
+        architecture=design.architecture.as_json() if design.architecture else None,
+        history=fitted.history,
+        best_epoch=fitted.best_epoch,
     )
-    weights = np.sqrt((natural / natural.sum()) / (mixed / mixed.sum()))
-    targets = np.zeros((len(dataset.labels), classes), np.float32)
-    targets[rows, dataset.labels[rows]] = weights[dataset.labels[rows]]
-    return rows, targets
 
 
-def _with_soft_labels(
-    rows: np.ndarray, targets: np.ndarray, labels: np.ndarray, taught: Path
-) -> tuple[np.ndarray, np.ndarray]:
-    """The spliced texts follow the dataset's own."""
-    soft = np.load(taught / "soft.npz")
-    known = soft["rows"]
-    of_known, of_splices = np.split(soft["probabilities"], [len(known)])
-    share = np.where(labels[known] == NO_LABEL, 1, TEACHERS_SHARE)[:, None]
-    targets[known] = (1 - share) * targets[known] + share * of_known
-    spliced = len(targets) + np.arange(len(of_splices))
-    return np.concatenate([np.union1d(rows, known), spliced]), np.concatenate([targets, of_splices])
+def training_data(dataset: Dataset, embedding: Embedding, fold: int) -> TrainingData:
+    rows = dataset.training_rows(fold)
+    valid_rows = dataset.validation_rows(fold)
+    # Every other row keeps a target and a weight of zero, so that its label cannot reach the model.
+    targets = np.zeros((len(dataset), dataset.task.outputs), np.float32)
+    targets[rows] = dataset.task.training_targets(dataset.targets[rows])
+    weights = np.zeros(len(dataset), np.float32)
+    weights[rows] = dataset.weights[rows]
+    return TrainingData(
+        task=dataset.task,
+        texts=embedding.texts(),
+        rows=rows,
+        targets=targets,
+        weights=weights,
+        valid_rows=valid_rows,
+        valid_targets=dataset.targets[valid_rows],
+        pretrained=embedding.pretrained(),
+    )
+
+
+def with_natural_mix(data: TrainingData, dataset: Dataset, fold: int) -> TrainingData:
+    """Weigh the rows towards the training table's mix of labels, which --extra-train may not have."""
+    natural_rows = dataset.outside(fold, "train")
+    natural_rows = natural_rows[dataset.labelled[natural_rows]]
+    weights = data.weights.copy()
+    weights[data.rows] *= data.task.mix_weights(dataset.targets[natural_rows], dataset.targets[data.rows])
+    return replace(data, weights=weights)
+
+
+def with_soft_labels(data: TrainingData, labelled: np.ndarray, soft: SoftLabels, splices: Texts) -> TrainingData:
+    """Mix a teacher's targets into the rows' own, and add the spliced texts after the dataset's."""
+    teachers_weight = np.where(labelled[soft.rows], TEACHERS_SHARE, 1).astype(np.float32)  # [taught rows]
+    own_weight = (1 - teachers_weight) * data.weights[soft.rows]
+    total_weight = own_weight + teachers_weight
+    mixed = own_weight[:, None] * data.targets[soft.rows] + teachers_weight[:, None] * soft.row_targets
+
+    targets = np.concatenate([data.targets, soft.splice_targets])
+    targets[soft.rows] = mixed / total_weight[:, None]
+    weights = np.concatenate([data.weights, np.ones(len(soft.splice_targets), np.float32)])
+    weights[soft.rows] = total_weight
+    splice_rows = np.arange(len(data.targets), len(targets))
+    return replace(
+        data,
+        texts=Texts(data.texts.corpus.followed_by(splices.corpus), data.texts.vectors),
+        rows=np.concatenate([np.union1d(data.rows, soft.rows), splice_rows]),
+        targets=targets,
+        weights=weights,
+        taught=True,
+    )

@@ -10,7 +10,8 @@ import pytest
 from conftest import LINEAR, SMOKE, in_a_process, read_csv, topics, write_csv
 from sklearn.metrics import average_precision_score, f1_score
 
-from qiqc.core.settings import build_settings, presets, read_config
+from qiqc.core.config import presets, read_config
+from qiqc.models.kinds import settings_from
 from qiqc.stages.artifacts.prepared import Dataset
 
 STAGES = ("prepare", "embed", "train", "threshold", "submit")
@@ -143,21 +144,48 @@ def test_no_text_is_both_trained_and_validated_on(qiqc, tmp_path):
 
 def test_operating_points(qiqc, data):
     qiqc("train", "--data", data, "--model", "linear")
-    assert qiqc("tune-threshold", "--min-precision", 0.95, "--json").json["threshold"]["precision"] >= 0.95
-    assert qiqc("tune-threshold", "--min-recall", 0.95, "--json").json["threshold"]["recall"] >= 0.95
+    assert qiqc("tune-threshold", "--min-precision", 0.9, "--json").json["threshold"]["precision"] >= 0.9
+    assert qiqc("tune-threshold", "--min-recall", 0.9, "--json").json["threshold"]["recall"] >= 0.9
     assert "cannot be met" in qiqc("tune-threshold", "--min-recall", 1, "--min-precision", 1, status=2).err
+    assert qiqc("submit", "--json").json["threshold"]["objective"] == "recall >= 0.9"
 
 
-def test_probabilities_are_calibrated_after_extra_train(qiqc, data, tmp_path):
-    train = pd.read_csv(data / "train.csv")
-    positives = train[train.target == 1]
-    pd.concat([positives.assign(question_text=positives.question_text + f" {i}") for i in range(6)]).to_csv(
-        "extra.csv", index=False
+def test_a_model_that_does_not_beat_chance_is_called_useless(qiqc):
+    rng = np.random.default_rng(0)
+    write_csv(
+        "t.csv",
+        ["text", "label"],
+        [(" ".join(map(str, rng.integers(50, size=8))) + " w", rng.choice(["a", "b"])) for _ in range(400)],
     )
-    result = qiqc("train", "--data", data, "--extra-train", "extra.csv", "--model", "linear", "--json").json
-    assert pd.read_parquet(Path(result["train"]["path"], "oof.parquet")).probability.mean() == pytest.approx(
-        train.target.mean(), abs=0.005
-    )
+    printed = qiqc("run", "--train", "t.csv", "--model", "linear").out
+    assert "chance is" in printed and "useless" in printed and "Next:" not in printed
+    assert "useless" in qiqc("export").out
+
+
+def test_a_class_named_auto_can_be_the_positive_one(qiqc, tmp_path):
+    table = topics(tmp_path / "t.csv", ["auto", "auto", "home"])
+    assert qiqc("prepare", "--train", table, "--positive-label", "auto", "--json").json["prepare"]["classes"] == [
+        "home",
+        "auto",
+    ]
+    assert qiqc("prepare", "--set", "data.positive_label=auto", "--json").json["prepare"]["classes"] == ["auto", "home"]
+
+
+def test_probabilities_suit_new_rows_after_extra_train_of_another_mix(qiqc):
+    """Each word makes a text positive with a known chance, and the extra rows are nearly all positive."""
+    rng = np.random.default_rng(0)
+    chances = {"calm": 0.05, "tense": 0.3, "angry": 0.7}
+
+    def rows(count):
+        words = rng.choice(list(chances), count)
+        return [(f"{word} {rng.integers(10**9)}", int(rng.random() < chances[word])) for word in words]
+
+    write_csv("t.csv", ["text", "label"], rows(3000))
+    write_csv("e.csv", ["text", "label"], [row for row in rows(6000) if row[1] or rng.random() < 0.2])
+    write_csv("new.csv", ["text"], [[word] for word in chances])
+    tables = "--train", "t.csv", "--extra-train", "e.csv", "--test", "new.csv"
+    qiqc("run", *tables, "--model", "linear", "--set", "linear.c=0.01", "--probabilities", "p.csv")
+    np.testing.assert_allclose(pd.read_csv("p.csv").probability, list(chances.values()), atol=0.07)
 
 
 def test_one_seed_gives_one_result_in_any_process(data, tmp_path):
@@ -175,8 +203,8 @@ GOOD = "".join(f"t{i},{i % 2}\n" for i in range(20))
     ("table", "options", "message"),
     [
         ("a,1\nb,1\n", [], "one class only, '1'"),
-        (GOOD + "x,\n", [], "t.csv, line 22: no label"),
-        (GOOD + "x,2\ny,2\n", ["--folds", 3], "t.csv, line 22, 23: class '2' has 2 distinct"),
+        (GOOD, ["--metric", "rmse", "--task", "classes"], "--metric rmse does not apply"),
+        (GOOD, ["--out", "x.csv", "--probabilities", "x.csv"], "name the same file"),
         (GOOD, ["--label-column", "kind"], "no label column 'kind' among 'text', 'label'"),
         (GOOD, ["--test", "twice.csv"], "twice.csv, line 3: id 'a' is repeated"),
         (GOOD, ["--data", "."], "id 'z' is not in"),
@@ -205,7 +233,7 @@ def test_bad_input_gets_a_message_and_leaves_nothing_half_written(table, options
 @pytest.mark.parametrize("name", presets())
 def test_a_preset_lists_only_what_differs_from_the_defaults(name):
     for key, value in read_config(name).items():
-        assert build_settings({key: value}) != build_settings({}), key
+        assert settings_from({key: value}) != settings_from({}), key
 
 
 def test_flags_win_over_a_config_file(qiqc, data):

@@ -7,16 +7,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
-from conftest import LINEAR, QIQC, SMOKE, in_a_process
+from conftest import LINEAR, QIQC, SMOKE, in_a_process, topics
 
 from qiqc.core import cache as cache_module
-from qiqc.core.cache import Cache, Recipe
+from qiqc.core import cleaning
+from qiqc.core.cache import Cache
 from qiqc.core.errors import QiqcError
-from qiqc.models.nn import fit
+from qiqc.core.manifest import Recipe
+from qiqc.core.records import Record
+from qiqc.stages import prepare
 
-RECIPE = Recipe("stage", "thing", {"size": 1}, {}, "code")
+RECIPE = Recipe(stage="stage", title="thing", settings={"size": 1}, inputs={}, code="code")
 
 
 def test_the_same_work_is_built_once(tmp_path):
@@ -26,7 +28,7 @@ def test_the_same_work_is_built_once(tmp_path):
         builds.append(out)
         time.sleep(0.1)
         (out / "file").write_text("made")
-        return {}
+        return Record()
 
     with ThreadPoolExecutor(4) as pool:
         entries = list(pool.map(lambda _: Cache(tmp_path).fetch(RECIPE, build), range(4)))
@@ -82,34 +84,33 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(qiqc, data):
     assert Path("resumed.csv").read_bytes() == Path("unbroken.csv").read_bytes()
 
 
-def test_the_best_epoch_survives_an_interruption_and_patience_ends_training(qiqc, data, monkeypatch):
-    scores, seen = iter([0.30, KeyboardInterrupt, *[0.35] * 9]), []
-
-    def scripted(logits, labels):
-        seen.append(logits)
-        if (score := next(scores)) is KeyboardInterrupt:
-            raise score
-        return score
-
-    monkeypatch.setattr(fit, "calibrated_loss", scripted)
-    arguments = "train", "--data", data, *SMOKE, "--epochs", 8, "--set", "train.patience=2"
-    qiqc(*arguments, status=130)
-    assert "epoch 6/8" in (log := qiqc(*arguments).err) and "epoch 7/8" not in log
-    (kept,) = Path("artifacts").glob("member/*/valid.npy")
-    assert (np.load(kept) == seen[0]).all()
-
-
 def test_clean_touches_only_what_qiqc_wrote(qiqc, data):
     kept = qiqc("run", "--data", data, *LINEAR, "--json").json["train"]["run"]
     qiqc("run", "--data", data, *LINEAR, "--set", "linear.c=2")
-    mine = [Path("artifacts/notes.txt"), Path("artifacts/train/best.txt")]
+    inside_an_entry = next(Path("artifacts/threshold").glob("*/")) / "remark.txt"
+    names = "notes.txt", "train/best.txt", "train/1700000000123456/photo.txt", "train/1700000000123457.json"
+    mine = sorted([inside_an_entry, *(Path("artifacts", name) for name in names)])
     for path in mine:
+        path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     with Cache(Path("artifacts")).in_use(), pytest.raises(QiqcError, match="Another qiqc command"):
-        Cache(Path("artifacts")).clean(("train",), set())
+        cleaning.clean(Cache(Path("artifacts")), ("train",), set())
     qiqc("clean", "--keep", kept)
     assert [run["run"] for run in qiqc("compare", "--json").json["runs"]] == [kept]
     qiqc("submit", "--run", kept)
     qiqc("clean")
     assert sorted(path for path in Path("artifacts").rglob("*") if path.is_file()) == mine
     assert qiqc("status", "--json").json["artifacts"] == []
+
+
+def test_a_table_that_is_edited_while_it_is_read_is_not_cached(qiqc, tmp_path, monkeypatch):
+    table = topics(tmp_path / "t.csv", "ab")
+    encode = prepare.encode
+
+    def edit_and_encode(*arguments):
+        topics(table, "xy")
+        return encode(*arguments)
+
+    monkeypatch.setattr(prepare, "encode", edit_and_encode)
+    assert "changed while it was being read" in qiqc("prepare", "--train", table, status=2).err
+    assert not list(Path("artifacts").glob("prepare/*/"))

@@ -1,7 +1,6 @@
 """Export, predict, explain and the Python API."""
 
 import json
-import pickle
 import shutil
 import subprocess
 import time
@@ -11,14 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import LINEAR, QIQC, SMOKE, in_a_process, read_csv, topics, write_csv
-from sklearn.base import clone
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
-from qiqc import QiqcError, TextClassifier, load
-from qiqc.commands import predict
-from qiqc.inference.explain import log_odds, without
+from qiqc import QiqcError, load
+from qiqc.data.tables import rows as table_rows
+from qiqc.inference import model as model_module
+from qiqc.inference.explain import without
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
@@ -70,8 +66,8 @@ def test_damage_and_newer_formats_get_a_clear_error(tmp_path):
         with pytest.raises(QiqcError, match="damaged"):
             load(folder)
         path.write_bytes(content)
-    (folder / "model.json").write_text('{"format": 2}')
-    with pytest.raises(QiqcError, match=r"format 2.*Upgrade"):
+    (folder / "model.json").write_text('{"format": 99}')
+    with pytest.raises(QiqcError, match=r"format 99.*Upgrade"):
         load(folder)
 
 
@@ -91,7 +87,7 @@ def test_many_classes_in_chinese_from_a_spreadsheet(qiqc, monkeypatch):
     qiqc("run", "--train", "t.csv", "--text-column", "标题", "--label-column", "类别", *LINEAR)
     qiqc("export")
     pd.DataFrame({"标题": ["今天的股票", "+芯片(1)", "足球😀"] * 3000}).to_excel("new.xlsx", index=False)
-    monkeypatch.setattr(predict, "BLOCK_TEXTS", 1000)
+    monkeypatch.setattr(table_rows, "SCORING_ROWS", 1000)
     qiqc("predict", "model", "new.xlsx", "--out", "out.csv", "--with-text")
     out = read_csv("out.csv")
     assert [row["prediction"] for row in out] == ["财经", "'=科技", "体育"] * 3000 and out[1]["标题"] == "'+芯片(1)"
@@ -115,19 +111,20 @@ def test_what_predict_accepts():
     np.testing.assert_allclose(model.predict_proba(pd.Series([None, "Why?"])), model.predict_proba(iter(["", "Why?"])))
     with pytest.raises(QiqcError, match="not one string"):
         model.predict("Why?")
+    with pytest.raises(QiqcError, match="not a dict"):
+        model.predict({"text": ["Why?"]})
 
 
-def test_the_estimator_works_with_scikit_learn(tmp_path):
-    table = pd.read_csv(topics(tmp_path / "t.csv", ["spam", "ok", "ok"]))
-    estimator = TextClassifier(["rcnn", "linear"], config="smoke", settings={"linear.c": 1})
-    assert clone(estimator).get_params() == estimator.get_params()
-    pipeline = make_pipeline(FunctionTransformer(lambda texts: texts.str.upper()), estimator)
-    assert cross_val_score(pipeline, table.text, table.label, cv=2, scoring="roc_auc").min() > 0.95
-    fitted = pickle.loads(pickle.dumps(clone(estimator).fit(table.text, table.label == "ok")))
-    assert fitted.predict(["note 1 on w0x today", "note 1 on w1x today"]).tolist() == [False, True]
-    assert fitted.classes_[fitted.predict_proba(["note 1 on w0x today"]).argmax()] == np.False_
-    fitted.export(tmp_path / "model")
-    assert load(tmp_path / "model").labels == ["False", "True"]
+def test_long_texts_are_scored_in_blocks_of_bounded_bytes(monkeypatch):
+    model = load(FORMAT_1)
+    texts = ["Why so smug? " * repeats for repeats in (1, 30, 200, 2, 2, 30)]
+    expected = model.predict_proba(texts)
+    sizes = []
+    encode = model_module.encode
+    monkeypatch.setattr(model_module, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(model_module, "encode", lambda block, rules: sizes.append(len(block)) or encode(block, rules))
+    np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-5)
+    assert sizes == [2, 1, 3]
 
 
 def test_explanations_are_faithful(qiqc, data):
@@ -139,7 +136,8 @@ def test_explanations_are_faithful(qiqc, data):
         words = sorted(model.explain(text)["words"], key=lambda word: -word["contribution"])
         spans = [(word["start"], word["end"]) for word in words]
         shuffled = [spans[i] for i in rng.permutation(len(spans))]
-        whole, *rest = log_odds(model.logits([text, without(text, spans[:2]), without(text, shuffled[:2])]), 1)
+        probabilities = model.predict_proba([text, without(text, spans[:2]), without(text, shuffled[:2])])
+        whole, *rest = np.log(probabilities[:, 1] / probabilities[:, 0])
         falls.append(whole - np.array(rest))
     top, random = np.mean(falls, axis=0)
     assert top > 2 * abs(random)

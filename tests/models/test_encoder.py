@@ -3,16 +3,13 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import oracles
 import pandas as pd
 import pytest
 import tiny_checkpoint as tiny
 from conftest import SMOKE, write_csv
 
 from qiqc import load
-from qiqc.models.checkpoint import PieceTokenizer, load_checkpoint
 from qiqc.models.nn import fit
-from qiqc.models.nn.score import network_logits
 
 TINY = ("--set", "encoder.checkpoint=tiny")
 
@@ -20,27 +17,6 @@ TINY = ("--set", "encoder.checkpoint=tiny")
 @pytest.fixture(autouse=True)
 def checkpoint(tmp_path):
     return tiny.write_checkpoint(tmp_path / "tiny")
-
-
-def test_the_encoder_computes_berts_equations(checkpoint, tmp_path):
-    tensors, pieces = checkpoint
-    split = {"Why are we so smug?": "why are w ##e so smug ?", "": "", "how": "how", "do " * 70: "do " * 62}
-    texts, ids = list(split), [list(map(pieces.index, f"[CLS] {each} [SEP]".split())) for each in split.values()]
-    ours = load_checkpoint(str(tmp_path / "tiny"))
-    weights = ours.arrays | {"output/kernel": np.eye(tiny.DIM), "output/bias": np.zeros(tiny.DIM)}
-    found = network_logits(
-        ours.architecture(tiny.DIM, 64), weights, ours.vectors, PieceTokenizer(ours.tokenizer, 64).encode(texts)
-    )
-    expected = [oracles.bert(each, tensors, tiny.LAYERS, tiny.HEADS) for each in ids]
-    np.testing.assert_allclose(found, expected, atol=1e-5)
-
-
-def test_roberta_counts_positions_from_after_its_padding_id(tmp_path):
-    bert, config = load_checkpoint(str(tmp_path / "tiny")), tmp_path / "tiny/config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "roberta", "pad_token_id": 1}))
-    roberta = load_checkpoint(str(config.parent))
-    np.testing.assert_array_equal(roberta.arrays["encoder/positions"], bert.arrays["encoder/positions"][2:])
-    assert roberta.architecture(classes=2, max_len=64).max_len == 62
 
 
 def test_the_encoder_learns_blends_and_exports(qiqc, data):
@@ -59,23 +35,27 @@ def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data
     train["question_text"] = texts = [f"row{i} {text}" for i, text in enumerate(train.question_text)]
     train.to_csv(data / "train.csv", index=False)
     write_csv("more.csv", ["text"], [[text.upper()] for text in [*texts, "an unlabelled novelty"]])
-    lessons, run = [], fit.Fit.run
-    monkeypatch.setattr(
-        fit.Fit, "run", lambda self, *a: lessons.append((self.architecture.model, self.lesson)) or run(self, *a)
-    )
+    taught = []
+    fit_network = fit.fit_network
+
+    def recording(body, architecture, plan, data, job):
+        taught.append((body.__name__, data))
+        return fit_network(body, architecture, plan, data, job)
+
+    monkeypatch.setattr(fit, "fit_network", recording)
     small = *TINY, "--epochs", 1, "--set", "rcnn.context=8"
     result = qiqc("run", "--data", data, "--config", "distilled", *small, "--unlabelled", "more.csv", "--json").json
     table = pd.read_feather(Path(result["prepare"]["path"], "rows.arrow"))
     validated = set(
         table.text[table.id.isin(pd.read_parquet(Path(result["train"]["path"], "oof.parquet")).id)].str.lower()
     )
-    assert [model for model, _ in lessons] == ["encoder", "rcnn"] and len(validated) > 50
-    for _, lesson in lessons:
-        real = table.text[lesson.rows[lesson.rows < len(table)]]
+    assert [model for model, _ in taught] == ["Encoder", "Rcnn"] and len(validated) > 50
+    for _, given in taught:
+        real = table.text[given.rows[given.rows < len(table)]]
         assert not validated & set(real.str.lower())
     assert "AN UNLABELLED NOVELTY" in set(real)
-    spliced = lesson.corpus.take(lesson.rows[lesson.rows >= len(table)])
-    assert len(spliced) > len(real) and set(spliced.tokens) <= set(lesson.corpus.take(real.index).tokens)
+    spliced = given.texts.corpus.take(given.rows[given.rows >= len(table)])
+    assert len(spliced) > len(real) and set(spliced.tokens) <= set(given.texts.corpus.take(real.index).tokens)
     qiqc("export")
     assert [member.model for member in load("model").members] == ["rcnn"] and not Path("model/tokenizer.json").exists()
 
@@ -86,7 +66,7 @@ def test_a_student_without_vectors_takes_its_teachers(qiqc, data):
             "embed"
         ]
 
-    assert embedded()["sources"] == ["hf:tiny"]
+    assert embedded()["sources"] == [f"hf:{Path.cwd() / 'tiny'}"]
     assert embedded("--vectors", "none")["sources"] == []
 
 
@@ -110,3 +90,15 @@ def test_bad_checkpoints_get_a_clear_message(qiqc, data, monkeypatch):
     assert "damaged" in error("tiny")
     Path("tiny/config.json").write_text(json.dumps({"model_type": "gpt2"}))
     assert "unsupported architecture 'gpt2'" in error("tiny")
+
+
+@pytest.mark.parametrize("options", [TINY, ("--config", "mine.toml"), (*TINY, "--vectors", "hf:tiny")])
+def test_a_relative_checkpoint_is_the_same_folder_after_cd(options, qiqc, data, tmp_path, monkeypatch):
+    Path("mine.toml").write_text('[encoder]\ncheckpoint = "tiny"\n')
+    qiqc("prepare", "--data", data, *options[:2])
+    if len(options) > 2:
+        qiqc("embed", *options[2:])
+    monkeypatch.chdir(data)
+    arguments = "--work", tmp_path / "artifacts", "--model", "encoder", "--epochs", 1, "--folds", 1
+    assert qiqc("train", *arguments, "--json").json["train"]["models"] == ["encoder"]
+    assert len(options) == 2 or qiqc("embed", *arguments[:2], "--json").json["embed"]["cached"]

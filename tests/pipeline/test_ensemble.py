@@ -1,3 +1,4 @@
+import json
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,8 +8,12 @@ import pytest
 from conftest import SMOKE, read_csv
 
 from qiqc.core.settings import TrainSettings
-from qiqc.models.nn.schedule import Clock
-from qiqc.pipeline.ensemble import Schedule, members_of
+from qiqc.data.text import TextRules, encode
+from qiqc.models.training import Texts, TrainingData
+from qiqc.pipeline import pipeline
+from qiqc.pipeline.schedule import Schedule, members_of
+from qiqc.stages.artifacts.taught import SoftLabels
+from qiqc.stages.train import with_soft_labels
 
 
 def test_a_blend_trains_only_what_is_missing(qiqc, data):
@@ -20,7 +25,7 @@ def test_a_blend_trains_only_what_is_missing(qiqc, data):
     assert trained("--model", "rcnn", "--seeds", 2)[0] == 2
     count, result = trained("--model", "rcnn", "--model", "dcnn", "--model", "linear", "--seeds", 2)
     assert (count, result["members"], result["validation_rows"]) == (4, 10, 1000)
-    assert result["ap"] > max(result["model_ap"].values()) - 0.03
+    assert result["ap"] > max(result["model_ap"].values()) - 0.005
 
     next(Path("artifacts").glob("member/*/weights.npz")).unlink()
     assert "missing or damaged member" in qiqc("export", "--run", result["run"], status=2).err
@@ -31,6 +36,31 @@ def test_a_time_budget_cuts_training_short_and_still_submits(qiqc, data):
     result = qiqc(*arguments).json["train"]
     assert (result["cut_short"], result["folds"]) == (1, [0]) and len(read_csv("submission.csv")) == 120
     assert qiqc("submit", "--json").json["train"]["run"] == result["run"]
+    assert "cut this run short" in qiqc("export").out and "cut short" in qiqc("compare").out
+
+
+def test_a_run_that_was_cut_short_is_trained_again_when_there_is_time(qiqc, data, monkeypatch):
+    arguments = (
+        "run",
+        "--data",
+        data,
+        *SMOKE,
+        "--folds",
+        2,
+        "--epochs",
+        3,
+        "--seeds",
+        1,
+        "--time-budget",
+        "1h",
+        "--json",
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "RESERVED_SECONDS", 3600)
+        assert qiqc(*arguments).json["train"]["cut_short"] == 1
+    whole = qiqc(*arguments).json["train"]
+    assert (whole["cut_short"], whole["folds"], whole["cached"]) == (0, [0, 1], False)
+    assert qiqc(*arguments).json["train"]["cached"]
 
 
 @pytest.fixture
@@ -45,17 +75,29 @@ def clock(monkeypatch):
 def test_the_schedule_fits_whole_folds_into_the_budget(budget, members, clock):
     def train(member, deadline):
         clock.seconds += 10
-        return SimpleNamespace(summary={"share": 1}, manifest={"seconds": 10})
+        summary = member.as_json() | {"completed": 1, "cut_short": False, "rows_per_second": 1}
+        return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
 
     wanted = members_of(("rcnn", "dcnn"), 3, TrainSettings(time_budget=budget))
     assert len(Schedule(wanted, {}, train, 1, budget).run(None)) == members and clock.seconds <= budget
 
 
-@pytest.mark.parametrize(("deadline", "hurried"), [(60, True), (200, False)])
-def test_the_learning_rate_schedule_ends_before_the_deadline(deadline, hurried, clock):
-    schedule = Clock(deadline, scoring_steps=50)
-    for by_steps in np.arange(1000) / 1000:
-        if schedule.progress(by_steps) >= 1:
-            break
-        clock.seconds += 0.1
-    assert schedule.hurried == hurried and min(deadline, 100) - 9 < clock.seconds < deadline - 5
+def test_soft_labels_are_mixed_with_a_rows_own_by_weight():
+    corpus = encode(["labelled", "unlabelled", "untaught"], TextRules())
+    targets = np.array([[1, 0], [0, 0], [0, 1]], np.float32)
+    weights = np.array([2, 0, 1], np.float32)
+    data = TrainingData(None, Texts(corpus), np.array([0, 2]), targets, weights, None, None)
+    soft_targets = np.array([[0.2, 0.8], [0.4, 0.6]], np.float32)
+    soft = SoftLabels(np.array([0, 1]), soft_targets, corpus.take(np.array([0])), np.array([[0.9, 0.1]], np.float32))
+    mixed = with_soft_labels(data, np.array([True, False, True]), soft, Texts(soft.splices))
+    assert mixed.rows.tolist() == [0, 1, 2, 3] and len(mixed.texts.corpus) == 4
+    expected = [[0.3 * 2 + 0.7 * 0.2, 0.7 * 0.8], [0.4, 0.6], [0, 1], [0.9, 0.1]]
+    np.testing.assert_allclose(mixed.targets * mixed.weights[:, None], expected, atol=1e-6)
+
+
+def test_a_kinds_own_settings_win_and_leave_its_teacher_alone(qiqc, data):
+    both = "--set", "train.learning_rate=0.02", "--set", "train.teacher=dcnn"
+    qiqc("train", "--data", data, *SMOKE, *both, "--set", "rcnn.learning_rate=0.005")
+    manifests = [json.loads(path.read_text()) for path in Path("artifacts").glob("member/*/manifest.json")]
+    rates = {each["settings"]["model"]: each["settings"]["train.learning_rate"] for each in manifests}
+    assert rates == {"rcnn": 0.005, "dcnn": 0.02}

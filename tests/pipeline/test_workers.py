@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -84,22 +85,39 @@ def cluster(tmp_path):
         return process
 
     with contextlib.ExitStack() as stack:
-        dask("scheduler", "scheduler", "--port", "0")
-        workers = [
-            dask(name, "worker", "--no-nanny", "--nthreads", "1", "--local-directory", ".") for name in ("one", "two")
-        ]
+        scheduler = dask("scheduler", "scheduler", "--port", "0")
+        options = "worker", "--no-nanny", "--nthreads", "1", "--local-directory", "."
+        workers = [dask(name, *options, "--memory-limit", limit) for name, limit in (("one", "0"), ("two", "3e9"))]
         with distributed.Client(scheduler_file=tmp_path / "dask.json", timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
-        yield address, workers
+        yield SimpleNamespace(address=address, scheduler=scheduler, workers=workers)
 
 
-def test_a_cluster_survives_the_death_of_a_worker(qiqc, data, cluster, tmp_path):
-    address, workers = cluster
-    with started(data, "--cluster", address) as process:
-        while process.poll() is None and not list((tmp_path / "one").rglob("out")):
-            time.sleep(0.05)  # until the first worker is in the middle of a member
-        workers[0].kill()
+def busy_worker(process, folder):
+    """Wait until the worker in this folder has finished an epoch of a member that it has not sent home yet."""
+    while not list(folder.rglob("out/resume.npz")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+
+
+def test_a_cluster_survives_the_death_of_a_busy_worker(qiqc, data, cluster, tmp_path):
+    with started(data, "--cluster", cluster.address) as process:
+        busy_worker(process, tmp_path / "one")
+        cluster.workers[0].kill()
         log = process.stderr.read()
         assert process.wait() == 0 and "2 member(s) at a time" in log, log
+    assert list((tmp_path / "one").rglob("out/resume.npz"))  # A worker that finishes its member leaves nothing.
+    assert log.count("may use only 3.0 GB") == 1
     assert_matches_a_serial_run(qiqc, data)
+
+
+def test_the_death_of_the_scheduler_is_named(data, cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with started(data, "--cluster", cluster.address, "--epochs", "5000") as process:
+        busy_worker(process, tmp_path / "one")
+        cluster.scheduler.kill()
+        log = process.stderr.read()
+        assert process.wait() == 1 and "scheduler at" in log and "worker died" not in log and "Traceback" not in log, (
+            log
+        )

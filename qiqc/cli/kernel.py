@@ -1,0 +1,5 @@
+"""The `kernel` command."""
+
+
+def kernel() -> None:
+    """Write a Kaggle kernel: one script and its metadata."""

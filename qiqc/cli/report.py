@@ -1,0 +1,5 @@
+"""The `report` command."""
+
+
+def report() -> None:
+    """Write a page on what the model learned."""

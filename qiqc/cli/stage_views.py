@@ -1,0 +1,138 @@
+"""The stages' results, as a few lines for a person."""
+
+from typing import TYPE_CHECKING
+
+from qiqc.cli.printing import Lines, ensemble, harmless, plural, some, table
+
+if TYPE_CHECKING:
+    from qiqc.commands.results import (
+        Built,
+        EmbedResult,
+        PrepareResult,
+        StagesResult,
+        SubmitResult,
+        ThresholdResult,
+        TrainResult,
+    )
+    from qiqc.tasks.scores import Scores
+
+INDENT = 11
+MISSING_SHOWN = 8
+LABELS_SHOWN = 30
+OTHER_SCORES = {
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "ap": "AP",
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+}
+
+
+def stages(result: "StagesResult") -> Lines:
+    if result.prepare:
+        yield from _section("prepare", result.prepare, _prepare(result.prepare))
+    if result.embed:
+        yield from _section("embed", result.embed, _embed(result.embed))
+    if result.train:
+        yield from _section("train", result.train, _train(result.train, names_table=not result.prepare))
+    if result.threshold:
+        yield from _section("threshold", result.threshold, _threshold(result.threshold))
+    if result.submit:
+        yield from _section("submit", result.submit, _submit(result.submit))
+    if result.threshold and result.threshold.useless:
+        yield (
+            "This model is useless as it stands: the validation rows do not show that it beats chance. "
+            "Check the columns and the labels, or label more rows."
+        )
+    elif result.threshold and result.prepare and "test" not in result.prepare.rows:
+        yield "There is no test table, so no submission. Next: `qiqc export --out model`, or `qiqc report`."
+    if result.synthetic:
+        yield "This was synthetic demo data."
+
+
+def _section(stage: str, built: "Built", lines: Lines) -> Lines:
+    first, *rest = map(harmless, lines)
+    yield stage.ljust(INDENT) + first + (" (cached)" if built.cached else "")
+    yield from (" " * INDENT + line for line in rest)
+
+
+def _prepare(result: "PrepareResult") -> Lines:
+    rows = ", ".join(f"{count:,} {name.replace('_', '-')}" for name, count in result.rows.items())
+    if "valid" in result.rows:
+        split = "the --valid table"
+    else:
+        split = f"{result.folds} folds" if result.folds > 1 else "a holdout"
+    yield f"{rows} rows; {result.words:,} distinct words; validating on {split}"
+    yield result.task_line
+    roles = result.columns["train"].items()
+    columns = ", ".join(f"{role} = {name if isinstance(name, str) else ' + '.join(name)}" for role, name in roles)
+    yield f"columns: {columns}; {plural(result.cut, 'text')} cut at {result.max_len} tokens, {result.empty:,} empty"
+    yield from result.notices
+
+
+def _embed(result: "EmbedResult") -> Lines:
+    if not result.sources:
+        yield f"no pretrained vectors: {result.dim} dimensions are learned from scratch"
+        yield "for English, `--vectors hf:sentence-transformers/all-MiniLM-L6-v2` (a 90 MB download) scores higher"
+        return
+    coverage = f"{result.word_coverage:.1%} of words, {result.token_coverage:.1%} of tokens"
+    yield f"{' + '.join(result.sources)}, {result.dim} dimensions: {coverage}"
+    if result.missing:
+        yield f"commonest missing: {', '.join(word for word, _ in result.missing[:MISSING_SHOWN])}"
+    if result.skipped_lines:
+        yield f"{plural(result.skipped_lines, 'line')} skipped as invalid UTF-8"
+    yield from result.notices
+
+
+def _train(result: "TrainResult", names_table: bool) -> Lines:
+    yield f"run {result.run}: {ensemble(result.models, result.members)}, {result.train_seconds:.0f} s of training"
+    if names_table:
+        yield f"trained on {result.tables['train']}"
+    total_weight = sum(result.weights.values())
+    for model, score in result.model_ap.items():
+        line = f"{model}: validation {result.ranking} {score:.4f}, {result.rows_per_second[model]:,.0f} rows/s"
+        if len(result.models) > 1 and total_weight:
+            line += f", {result.weights[model] / total_weight:.0%} of the blend"
+        yield line
+    if result.cut_short:
+        yield f"the time budget cut {plural(result.cut_short, 'member')} short"
+    if result.missing_members:
+        yield f"the time budget left no time for {plural(result.missing_members, 'member')}"
+
+
+def _threshold(result: "ThresholdResult") -> Lines:
+    lead, *details = scores(result)
+    yield lead
+    yield f"rule: {result.rule}"
+    yield from details
+    yield f"on the {result.rows:,} validation rows, which also chose the epoch, the blend and the rule"
+
+
+def scores(result: "Scores") -> Lines:
+    """The leading metric with its interval and the chance level, the other scores, and each class's."""
+    from qiqc.tasks.metrics import METRICS
+
+    metric = METRICS[result.metric]
+    low, high = result.interval
+    yield f"{metric.title} {result.value:.4f} (95% interval {low:.3f} to {high:.3f}); chance is {result.chance:.3f}"
+    values = {title: getattr(result, key) for key, title in OTHER_SCORES.items() if key != metric.key}
+    yield ", ".join(f"{title} {value:.4f}" for title, value in values.items() if value is not None)
+    if result.classes and result.f1 is None:  # The scores above are already those of a positive class.
+        shown = result.classes
+        if len(shown) > LABELS_SHOWN:
+            shown = sorted((label for label in shown if label.rows), key=lambda label: label.f1)[:LABELS_SHOWN]
+            yield f"the {len(shown)} weakest of {len(result.classes):,}; --json has them all:"
+        rows = [[label.name, label.rows, label.precision, label.recall, label.f1] for label in shown]
+        yield from table([["label", "rows", "precision", "recall", "F1"], *rows])
+
+
+def _submit(result: "SubmitResult") -> Lines:
+    line = f"{' and '.join(map(str, result.files.values()))}: {result.rows:,} rows"
+    counts = [f"{count:,} as {name}" for name, count in result.predicted.items()]
+    yield f"{line}, {some(counts)}" if len(counts) > 1 else line
+    yield from result.notices

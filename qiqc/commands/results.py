@@ -1,0 +1,85 @@
+"""What the stage commands report. `--json` prints these records as they are."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from qiqc.core.cache import Entry
+from qiqc.core.records import Json, Record
+from qiqc.pipeline.choices import Decision, OutputTable, read_choice
+from qiqc.pipeline.runs import Run, RunFacts
+from qiqc.stages.artifacts.embedded import EmbedSummary
+from qiqc.stages.artifacts.prepared import PrepareSummary
+from qiqc.stages.submit import SubmitSummary
+from qiqc.tasks.scores import Scores
+
+
+class Built(Record):
+    """What every stage's result says about its artifact."""
+
+    cached: bool
+    seconds: float
+    path: Path
+
+
+def _built(entry: Entry) -> Json:
+    return Built(cached=entry.cached, seconds=entry.manifest.seconds, path=entry.path).as_json()
+
+
+class PrepareResult(Built, PrepareSummary):
+    @classmethod
+    def of_entry(cls, entry: Entry) -> Self:
+        return cls.of(entry.manifest.summary | _built(entry))
+
+
+class EmbedResult(Built, EmbedSummary):
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls.model_validate(entry.manifest.summary | _built(entry))
+
+
+class TrainResult(Built, RunFacts):
+    run: str
+    members: int
+    ranking: str  # the title of the score in `ap` and `model_ap`
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        own = {
+            "run": run.name,
+            "members": len(run.summary.members),
+            "ranking": run.dataset.task.ranking_name,
+            "tables": read_choice(run).tables,
+        }
+        return cls.model_validate(run.summary.as_json() | _built(run.entry) | own)
+
+
+class ThresholdResult(Built, Scores):
+    rule: str  # in words
+
+    @classmethod
+    def of(cls, run: Run, decision: Decision) -> Self:
+        rule = run.dataset.task.describe_rule(decision.rule, decision.scores)
+        return cls.model_validate(decision.scores.as_json() | _built(decision.entry) | {"rule": rule})
+
+
+class SubmitResult(Built, SubmitSummary):
+    files: dict[OutputTable, Path]
+
+    @classmethod
+    def of(cls, entry: Entry, files: Mapping[OutputTable, Path]) -> Self:
+        return cls.model_validate(entry.manifest.summary | _built(entry) | {"files": files})
+
+
+class StagesResult(Record):
+    """A stage that the command did not reach is None, and is left out of the JSON."""
+
+    synthetic: bool = False
+    prepare: PrepareResult | None = None
+    embed: EmbedResult | None = None
+    train: TrainResult | None = None
+    threshold: ThresholdResult | None = None
+    submit: SubmitResult | None = None
+
+    def as_json(self) -> Json:
+        return {stage: result for stage, result in super().as_json().items() if result is not None}

@@ -1,0 +1,87 @@
+"""What the rest of qiqc needs to know about a kind of model. `qiqc.models.kinds` has the table of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from qiqc.core.records import Json
+from qiqc.core.settings import Section, TrainSettings
+from qiqc.data.text import TextRules
+from qiqc.models.architecture import Architecture
+from qiqc.models.plan import Workload
+from qiqc.models.training import Arrays, Fitted, Texts, TrainingData, TrainingJob
+
+# "words" are a corpus alone, "vectors" come with a vector for each word, and "pieces" are a checkpoint's own tokens.
+Reads = Literal["words", "vectors", "pieces"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a kind may base its defaults on."""
+
+    train: TrainSettings
+    rules: TextRules
+    workload: Workload
+    outputs: int
+    max_len: int
+    checkpoint: Architecture | None  # for a kind that reads pieces
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything about a member that is decided before it is trained."""
+
+    settings: Json  # the values that shape it, by dotted name; they go into its cache key and into the report
+    plan: Any = None  # whatever the kind's own `fit` needs
+    architecture: Architecture | None = None  # stored with the weights
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trained model of an ensemble."""
+
+    model: str  # the name of its kind
+    architecture: Architecture | None
+    arrays: Arrays
+
+
+# Takes the same texts once for each member, as that member reads them, and gives the members' mean logits.
+Score = Callable[[Iterable[Texts]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of model.
+
+    Attributes:
+        name: As `--model` takes it. It also names the kind's section of the settings.
+        reads: The form in which it gets its texts.
+        settings: The class of that section.
+        design: Turns that section and the situation into a design.
+        fit: Trains one member.
+        load: Makes members ready to score. Its second argument is the precision of their large products.
+        sizes: The class of `Architecture.sizes`, if its members have an architecture.
+        iterative: Whether it trains in steps from a seed. Only then can it have several seeds, teach or be taught,
+            and be hurried by a time budget.
+        checkpoint: Finds in its section the name of the pretrained checkpoint that it downloads, if it has one.
+        word_wins: Counts, for each token, the features that the token decides. The report's key phrases use it.
+    """
+
+    name: str
+    reads: Reads
+    settings: type[Section]
+    design: Callable[[Any, Situation], Design]
+    fit: Callable[[Design, TrainingData, TrainingJob], Fitted]
+    load: Callable[[Sequence[Member], str], Score]
+    sizes: type[Section] = Section
+    iterative: bool = False
+    checkpoint: Callable[[Any], str] | None = None
+    word_wins: Callable[[Member, Texts], np.ndarray] | None = None
+
+    def architecture(self, stored: Json | None) -> Architecture | None:
+        """Read an architecture back from its JSON."""
+        if stored is None:
+            return None
+        return Architecture.model_validate(stored | {"sizes": self.sizes.model_validate(stored["sizes"])})

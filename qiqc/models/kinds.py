@@ -1,0 +1,118 @@
+"""The table of model kinds. Nothing outside it chooses a behaviour by a model's name.
+
+docs/architecture.md shows how to add one. The imports are late because most commands need no TensorFlow or SciPy.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qiqc.core.config import Dotted, Settings, build_settings
+from qiqc.core.errors import QiqcError
+from qiqc.core.settings import NetworkTraining, Positive, Section
+from qiqc.models.architecture import DcnnSizes, EncoderSizes, RcnnSizes
+from qiqc.models.kind import Design, Kind, Member, Score, Situation
+from qiqc.models.networks import network_kind
+from qiqc.models.plan import encoder_plan
+from qiqc.models.training import Fitted, Texts, TrainingData, TrainingJob
+
+if TYPE_CHECKING:
+    from qiqc.models.nn.body import Body
+
+LINEAR_HELPS_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
+
+
+class EncoderSettings(NetworkTraining):
+    checkpoint: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class LinearSettings(Section):
+    c: Positive | None = None
+
+
+def _rcnn() -> "type[Body]":
+    from qiqc.models.nn.rcnn import Rcnn
+
+    return Rcnn
+
+
+def _dcnn() -> "type[Body]":
+    from qiqc.models.nn.dcnn import Dcnn
+
+    return Dcnn
+
+
+def _encoder() -> "type[Body]":
+    from qiqc.models.nn.encoder import Encoder
+
+    return Encoder
+
+
+def _rcnn_wins(member: Member, texts: Texts) -> np.ndarray:
+    from qiqc.models.nn.rcnn_wins import wins
+
+    assert member.architecture and texts.vectors is not None
+    return wins(member.architecture, member.arrays, texts.vectors, texts.corpus)
+
+
+def _design_linear(section: LinearSettings, situation: Situation) -> Design:
+    longest_ngram = 4 if situation.rules.level == "char" else 2
+    return Design({"linear.c": section.c, "order": longest_ngram})
+
+
+def _fit_linear(design: Design, data: TrainingData, job: TrainingJob) -> Fitted:
+    from qiqc.models.linear import fit_linear
+
+    return fit_linear(data, design.settings["linear.c"], design.settings["order"], job)
+
+
+def _load_linear(members: Sequence[Member], precision: str) -> Score:
+    from qiqc.models.linear import linear_logits
+
+    def score(texts: Iterable[Texts]) -> np.ndarray:
+        # Every member reads the same words, so their n-grams are counted once.
+        return linear_logits([member.arrays for member in members], next(iter(texts)).corpus)
+
+    return score
+
+
+KINDS: dict[str, Kind] = {
+    "rcnn": replace(network_kind("rcnn", _rcnn, RcnnSizes), word_wins=_rcnn_wins),
+    "dcnn": network_kind("dcnn", _dcnn, DcnnSizes),
+    "linear": Kind("linear", "words", LinearSettings, _design_linear, _fit_linear, _load_linear),
+    "encoder": replace(
+        network_kind("encoder", _encoder, EncoderSizes, encoder_plan),
+        reads="pieces",
+        settings=EncoderSettings,
+        checkpoint=lambda section: section.checkpoint,
+    ),
+}
+
+
+def default_models(rows: int) -> tuple[str, ...]:
+    return ("rcnn", "linear") if rows < LINEAR_HELPS_BELOW else ("rcnn",)
+
+
+def checkpoint_of(model: str | None, settings: Settings) -> str | None:
+    """The pretrained checkpoint that a model starts from, if any."""
+    if model is None:
+        return None
+    find = KINDS[model].checkpoint
+    return find(settings.kinds[model]) if find else None
+
+
+def settings_from(dotted: Dotted) -> Settings:
+    """Check dotted settings, each kind's section and the models' names included."""
+    settings = build_settings(dotted, {name: kind.settings for name, kind in KINDS.items()})
+    for model in settings.train.models:
+        _check_name("train.models", model, list(KINDS))
+    if settings.train.teacher is not None:
+        _check_name("train.teacher", settings.train.teacher, [name for name in KINDS if KINDS[name].iterative])
+    return settings
+
+
+def _check_name(key: str, name: str, choices: list[str]) -> None:
+    if name not in choices:
+        raise QiqcError(f"{key} = {name!r}: choose from {', '.join(map(repr, choices))}.")
