@@ -11,6 +11,7 @@ def sigmoid(x):
 
 
 def states(vectors, cell, kernel, recurrent, bias):
+    """The recurrence's state before the first word, and after each word."""
     h = c = np.zeros(len(recurrent))
     contexts = [h]
     for x in vectors:
@@ -45,29 +46,59 @@ def rcnn(vectors, weights, sizes):
 
 
 def k_max(values, k):
+    """The k largest values in their original order, after adding zeros if there are fewer."""
     values = [*values, *[0.0] * (k - len(values))]
-    return [values[i] for i in sorted(sorted(range(len(values)), key=lambda i: -values[i])[:k])]
+    largest_first = sorted(range(len(values)), key=lambda i: -values[i])
+    return [values[i] for i in sorted(largest_first[:k])]
+
+
+def rowwise_convolution(x, kernel):
+    """x is [rows, maps, positions]. Each row has its own filters, and each output map sums over the input maps."""
+    _, rows, maps_in, maps_out = kernel.shape
+
+    def output_map(row, j):
+        return sum(np.convolve(x[row, i], kernel[:, row, i, j]) for i in range(maps_in))
+
+    return np.array([[output_map(row, j) for j in range(maps_out)] for row in range(rows)])
+
+
+def full_convolution(x, kernel):
+    """x is [rows, 1, positions]. Each filter reads every row, and gives one row of the output."""
+    _, rows, filters = kernel.shape
+    return np.array([[sum(np.convolve(x[row, 0], kernel[:, row, j]) for row in range(rows))] for j in range(filters)])
 
 
 def dcnn(vectors, weights, sizes):
+    convolution = rowwise_convolution if sizes.convolution == "rowwise" else full_convolution
     features = []
     for tower, widths in enumerate(sizes.towers):
+        depth = len(widths)
         x = vectors.T[:, None, :]  # [rows, maps, positions]
-        for layer in range(len(widths)):
-            kernel, bias = (weights[f"dcnn/tower{tower}/layer{layer}/{name}"] for name in ("kernel", "bias"))
-            rows, maps, outputs = range(len(x)), range(x.shape[1]), range(kernel.shape[-1])
-            if sizes.convolution == "rowwise":
-                x = np.array(
-                    [[sum(np.convolve(x[r, i], kernel[:, r, i, o]) for i in maps) for o in outputs] for r in rows]
-                )
-            else:
-                x = np.array([[sum(np.convolve(x[r, 0], kernel[:, r, o]) for r in rows)] for o in outputs])
-            if sizes.fold == "all" or layer == len(widths) - 1:
+        for layer in range(1, depth + 1):
+            name = f"dcnn/tower{tower}/layer{layer - 1}"
+            x = convolution(x, weights[f"{name}/kernel"])
+            if sizes.fold == "all" or layer == depth:
                 x = x[0::2] + x[1::2]
-            k = max(sizes.k_top, math.ceil(Fraction(len(widths) - layer - 1, len(widths)) * len(vectors)))
-            x = np.tanh(np.apply_along_axis(k_max, 2, x, k) + bias.reshape(*x.shape[:2], 1))
+            k = max(sizes.k_top, math.ceil(Fraction(depth - layer, depth) * len(vectors)))
+            x = np.apply_along_axis(k_max, 2, x, k)
+            x = np.tanh(x + weights[f"{name}/bias"].reshape(*x.shape[:2], 1))
         features.append(x.transpose(2, 0, 1).ravel())
     return np.concatenate(features)
+
+
+def softmax_loss(targets, logits):
+    return -(targets * np.log(np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True))).sum(axis=1)
+
+
+def sigmoid_loss(targets, logits):
+    return -(targets * np.log(sigmoid(logits)) + (1 - targets) * np.log(1 - sigmoid(logits))).sum(axis=1)
+
+
+def squared_loss(targets, logits):
+    return ((logits - targets) ** 2).sum(axis=1)
+
+
+LOSSES = {"softmax": softmax_loss, "sigmoid": sigmoid_loss, "squared": squared_loss}
 
 
 def bert(ids, stored, layers, heads):
