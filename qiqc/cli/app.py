@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qiqc.cli import kernel, model, report, stages, work
+from qiqc.cli import explain, export, kernel, predict, report, stages, work
 from qiqc.cli.groups import Command, with_option_groups
 from qiqc.cli.printing import examples
 from qiqc.core.version import VERSION
@@ -16,9 +16,9 @@ EXAMPLES: dict[Command, list[str]] = {
     stages.train: ["--model dcnn --epochs 2", "--model rcnn --model linear --folds 5 --seeds 2"],
     stages.tune_threshold: ["--min-precision 0.9", "--metric accuracy"],
     stages.submit: ["--out submission.csv --probabilities scores.csv", "--run 3fa9c2d1"],
-    model.export: ["--out model"],
-    model.predict: ["model new.csv --out scored.csv", 'model --text "Is this spam?"', "model < lines.txt"],
-    model.explain: ['model --text "Why are cyclists so smug?"'],
+    export.export: ["--out model"],
+    predict.predict: ["model new.csv --out scored.csv", 'model --text "Is this spam?"', "model < lines.txt"],
+    explain.explain: ['model --text "Why are cyclists so smug?"'],
     report.report: ["--out report.html --terms groups.txt", "--suspects relabel.csv"],
     work.compare: [""],
     kernel.kernel: ["--config competition --owner YOU --gpu", "--competition nlp-getting-started --owner YOU"],
