@@ -1,0 +1,1 @@
+"""How well qiqc scores on rows that it never saw."""

@@ -1,0 +1,1 @@
+"""Checks of robustness, and of claims in the docs."""

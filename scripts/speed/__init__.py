@@ -1,0 +1,1 @@
+"""How fast qiqc is, beside the recipes that it replaces."""
