@@ -50,16 +50,16 @@ test: lint
 	$(BIN)/pytest -q -n 2 $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python scripts/bench.py $(ARGS)
+	$(BIN)/python -m scripts.speed.bench $(ARGS)
 
 kernel: $(READY)
 	$(if $(OWNER),,$(error Give your Kaggle user name: make $(MAKECMDGOALS) OWNER=name))
 	$(BIN)/qiqc kernel --owner "$(OWNER)" --out "$(KERNEL)" --config "$(or $(CONFIG),competition)" $(MODELS) $(ARGS)
 
 kernel-push: $(if $(OWNER)$(if $(wildcard $(KERNEL)/kernel-metadata.json),,missing),kernel,$(READY))
-	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/push_kernel.py "$(KERNEL)" $(if $(SUBMIT),--submit)
+	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/kaggle/push_kernel.py "$(KERNEL)" $(if $(SUBMIT),--submit)
 
-$(KAGGLE_VENV)/.installed: scripts/kaggle-floors.txt
+$(KAGGLE_VENV)/.installed: scripts/kaggle/kaggle-floors.txt
 	$(or $(KAGGLE_PYTHON),$(shell python3.12 -c 'print("python3.12")' 2>/dev/null),$(PYTHON)) -m venv $(KAGGLE_VENV)
 	$(KAGGLE_VENV)/bin/python -m pip install --quiet --requirement $<
 	touch $@
