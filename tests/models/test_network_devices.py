@@ -13,7 +13,6 @@ from tiny_networks import CORPUS, NETWORKS, VECTORS, cpu_gradients, oracle_logit
 from qiqc.core import machine
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
-from qiqc.models import nn
 from qiqc.models.nn import devices, pooling, rcnn
 from qiqc.models.nn.score import Scorer
 from qiqc.models.nn.trainer import Trainer
@@ -127,19 +126,17 @@ def test_training_names_the_gpu(announced, listed_gpu, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("has_cuda", "hidden", "notices", "cause"),
+    ("has_cuda", "hidden", "cause"),
     [
-        (False, [], "", "no CUDA support"),
-        (True, ["a GPU"], "", "set_visible_devices"),
-        (True, [], "E0000 cuda.cc:57] failed call to cuInit: DRIVER_MISMATCH\n", "(failed call to cuInit: DRIVER_M"),
-        (True, [], "", "tensorflow[and-cuda]"),
+        (False, [], "no CUDA support"),
+        (True, ["a GPU"], "set_visible_devices"),
+        (True, [], "could not load CUDA's libraries"),
     ],
 )
-def test_training_says_why_a_listed_gpu_is_not_used(has_cuda, hidden, notices, cause, announced, monkeypatch):
+def test_training_says_why_a_listed_gpu_is_not_used(has_cuda, hidden, cause, announced, monkeypatch):
     monkeypatch.setattr(machine, "gpus", lambda: ["GPU-1234"])
     monkeypatch.setattr(tf.test, "is_built_with_cuda", lambda: has_cuda)
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: hidden)
-    monkeypatch.setattr(nn, "STARTUP_NOTICES", notices)
     (line,) = announced()
     assert line.startswith("train on the CPU: nvidia-smi lists a GPU")
     assert cause in line

@@ -5,4 +5,4 @@ To read a network, open `rcnn`, `dcnn` or `encoder`. To write one, open `body`. 
 
 from qiqc.models.nn.startup import start_tensorflow
 
-STARTUP_NOTICES = start_tensorflow()
+start_tensorflow()

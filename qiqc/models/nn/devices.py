@@ -10,7 +10,6 @@ from qiqc.core import machine
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
 from qiqc.data.corpus import Corpus
-from qiqc.models import nn
 from qiqc.models.architecture import Architecture, RcnnSizes
 from qiqc.models.nn import batches
 from qiqc.models.nn.hardware import on_gpu, product_precision
@@ -46,20 +45,16 @@ def _name_of(gpu: tf.config.PhysicalDevice) -> str:
 def _why_no_gpu() -> str | None:
     if not machine.gpus():
         return None
-    driver_errors = [line for line in nn.STARTUP_NOTICES.splitlines() if "cuInit" in line]
     if not tf.test.is_built_with_cuda():
         cause = (
             "this build of TensorFlow has no CUDA support. On Linux or WSL2, run: pip install 'tensorflow[and-cuda]'"
         )
     elif tf.config.list_physical_devices("GPU"):
         cause = "this program hid it with tf.config.set_visible_devices. Remove that call."
-    elif driver_errors:
-        message = driver_errors[0].split("] ", 1)[-1]
-        cause = f"TensorFlow could not start the NVIDIA driver ({message}). Check the driver and CUDA_VISIBLE_DEVICES."
     else:
         cause = (
-            "TensorFlow found none that it can use, which usually means that CUDA's libraries are missing. "
-            "Run: pip install 'tensorflow[and-cuda]'. Set TF_CPP_MIN_LOG_LEVEL=0 to see its own account."
+            "TensorFlow could not load CUDA's libraries or start its driver. Run: pip install 'tensorflow[and-cuda]'. "
+            "To see what fails, run: python -c 'import tensorflow as tf; tf.config.list_logical_devices()'"
         )
     return f"nvidia-smi lists a GPU, but {cause}"
 

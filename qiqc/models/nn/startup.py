@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 STDERR = 2
 
@@ -21,8 +20,8 @@ os.remove(sys.argv[1])
 """
 
 
-def start_tensorflow() -> str:
-    """Import TensorFlow and start its devices and its compiler. Returns what it wrote meanwhile."""
+def start_tensorflow() -> None:
+    """Import TensorFlow and start its devices and its compiler."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -30,16 +29,15 @@ def start_tensorflow() -> str:
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
 
     # The first notices of TensorFlow and of XLA are written before they read the log level.
-    with _stderr_in_a_file() as notices:
+    with _stderr_in_a_file():
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
         tf.function(tf.negative, jit_compile=True, autograph=False)(tf.zeros(1))
-        return notices.read_text(encoding="utf-8", errors="replace")
 
 
 @contextlib.contextmanager
-def _stderr_in_a_file() -> Iterator[Path]:
+def _stderr_in_a_file() -> Iterator[None]:
     """Send standard error to a temporary file, which is shown only if the process dies within the block."""
     descriptor, name = tempfile.mkstemp(prefix="qiqc-tensorflow-")
     # In a session of its own, the watcher does not receive the user's Ctrl-C.
@@ -54,7 +52,7 @@ def _stderr_in_a_file() -> Iterator[Path]:
     os.dup2(descriptor, STDERR)
     os.close(descriptor)
     try:
-        yield Path(name)
+        yield
     finally:
         os.dup2(original, STDERR)
         os.close(original)
