@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from qiqc.data.text import TextRules
 from qiqc.models.architecture import Architecture
 from qiqc.models.plan import Workload
 from qiqc.models.training import Arrays, Fitted, Texts, TrainingData, TrainingJob
+
+if TYPE_CHECKING:
+    from qiqc.models.onnx.body import OnnxBody
 
 # "words" are a corpus alone, "vectors" come with a vector for each word, and "pieces" are a checkpoint's own tokens.
 Reads = Literal["words", "vectors", "pieces"]
@@ -67,6 +70,8 @@ class Kind:
             and be hurried by a time budget.
         checkpoint: Finds in its section the name of the pretrained checkpoint that it downloads, if it has one.
         word_wins: Counts, for each token, the features that the token decides. The report's key phrases use it.
+        onnx: Imports and returns its network as ONNX states it. A trained model then scores with that, on ONNX
+            Runtime, in place of `load`.
     """
 
     name: str
@@ -79,6 +84,7 @@ class Kind:
     iterative: bool = False
     checkpoint: Callable[[Any], str] | None = None
     word_wins: Callable[[Member, Texts], np.ndarray] | None = None
+    onnx: "Callable[[], type[OnnxBody]] | None" = None
 
     def architecture(self, stored: Json | None) -> Architecture | None:
         """Read an architecture back from its JSON."""
