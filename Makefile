@@ -52,12 +52,16 @@ test: lint
 bench: $(READY)
 	$(BIN)/python -m scripts.speed.bench $(ARGS)
 
+# The `competition` preset is built on Quora's own vectors, so it is the default for Quora alone.
+KERNEL_RECIPE = $(if $(COMPETITION),--competition "$(COMPETITION)",$(if $(CONFIG),,--config competition))
+SUBMITTING = $(if $(SUBMIT),$(if $(filter file,$(SUBMIT)),--submit-file,--submit))
+
 kernel: $(READY)
 	$(if $(OWNER),,$(error Give your Kaggle user name: make $(MAKECMDGOALS) OWNER=name))
-	$(BIN)/qiqc kernel --owner "$(OWNER)" --out "$(KERNEL)" --config "$(or $(CONFIG),competition)" $(MODELS) $(ARGS)
+	$(BIN)/qiqc kernel --owner "$(OWNER)" --out "$(KERNEL)" $(KERNEL_RECIPE) $(MODELS) $(SETTINGS)
 
-kernel-push: $(if $(OWNER)$(if $(wildcard $(KERNEL)/kernel-metadata.json),,missing),kernel,$(READY))
-	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/kaggle/push_kernel.py "$(KERNEL)" $(if $(SUBMIT),--submit)
+kernel-push: $(if $(OWNER)$(COMPETITION)$(if $(wildcard $(KERNEL)/kernel-metadata.json),,missing),kernel,$(READY))
+	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/kaggle/push_kernel.py "$(KERNEL)" $(SUBMITTING)
 
 $(KAGGLE_VENV)/.installed: scripts/kaggle/kaggle-floors.txt
 	$(or $(KAGGLE_PYTHON),$(shell python3.12 -c 'print("python3.12")' 2>/dev/null),$(PYTHON)) -m venv $(KAGGLE_VENV)

@@ -7,15 +7,19 @@ import time
 
 import qiqc
 
+# The two kinds that need no download. Figures that were published for this blend ask for it by name.
+RCNN_AND_LINEAR = ("--model", "rcnn", "--model", "linear")
+
 
 def qiqc_json(*arguments):
-    """In this process, so that a series of runs imports and compiles once."""
+    """A command's `--json` result. It runs in this process, so that a series of runs imports and compiles once."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         qiqc.main(*arguments, "--json")
     return json.loads(printed.getvalue())
 
 
 def seconds(work):
+    """How long `work()` takes."""
     started = time.monotonic()
     work()
     return time.monotonic() - started

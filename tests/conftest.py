@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from qiqc.core.errors import QiqcError
 from qiqc.core.machine import in_kaggle_kernel
 from qiqc.data.competition.files import find_table, holds_training_table
+from qiqc.data.roles import SAMPLE, TABLES
 
 SLUG = "quora-insincere-questions-classification"
 KAGGLE_MOUNTS = (
@@ -15,9 +16,6 @@ KAGGLE_MOUNTS = (
     "../input/{slug}",
     "../input",
 )
-TABLES = ("train", "valid", "extra_train", "test", "unlabelled")  # in the order of the prepared rows
-LABELLED_TABLES = ("train", "valid", "extra_train")
-SAMPLE = "sample_submission"
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from qiqc.core.settings import MetricName
 from qiqc.data.competition.cells import as_number
 from qiqc.data.competition.layout import Layout
 from qiqc.data.competition.targets import wants_numbers
-from qiqc.data.inputs import LABELLED_TABLES
 from qiqc.data.places import quoted, where
+from qiqc.data.roles import LABELLED_TABLES
 from qiqc.data.tables.rows import Rows
 from qiqc.tasks.detect import find_task, metric_hint
 from qiqc.tasks.task import BadTarget, Task

@@ -16,6 +16,7 @@ from qiqc.data.tables.columns import Columns
 from qiqc.data.text import TextRules, encode, join_fields
 from qiqc.inference.explain import explain
 from qiqc.inference.inputs import text_columns
+from qiqc.inference.scorers import scorer_of
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member, Score
 from qiqc.models.kinds import KINDS
@@ -108,7 +109,7 @@ class Model:
 
     @functools.cached_property
     def _scorers(self) -> dict[str, Score]:
-        return {model: KINDS[model].load(self._members_of(model), "float32") for model in self.blend.weights}
+        return {model: scorer_of(KINDS[model], self._members_of(model)) for model in self.blend.weights}
 
 
 class TextBlock:

@@ -1,128 +1,147 @@
-"""The linear model: TF-IDF of word and character n-grams, under a linear SVM from scikit-learn.
+"""The linear model: TF-IDF of word and character n-grams, under one SVM or ridge regression for each output.
 
-An n-gram is known by a 64-bit hash, so the model is plain arrays and needs no list of strings.
+Its arrays are `order`, `fields` and `bias`, and for each unit ("word" and "char") `UNIT_keys`, `UNIT_idf` and
+`UNIT_weights` [features, outputs]. Weights too many for that are kept as a sparse matrix in SciPy's CSR layout,
+in `UNIT_weights`, `UNIT_weight_columns` and `UNIT_weight_offsets`.
 """
 
 import math
 import time
-import warnings
-import zlib
 
 import numpy as np
 from scipy import sparse
 
-from qiqc.data.text import Corpus
+from qiqc.core.machine import cores, memory
+from qiqc.data.corpus import Corpus
+from qiqc.models.linear_features import features_of
+from qiqc.models.linear_ngrams import UNITS, Documents, Ngrams, Unit, Vocabulary
+from qiqc.models.linear_outputs import Outputs
+from qiqc.models.linear_threads import in_threads
+from qiqc.models.training import Arrays, Fitted, TrainingData, TrainingJob
 
-SHARD_TOKENS = 2_000_000  # more is fitted in shards whose weights are averaged, in bounded memory
-MAX_WEIGHTS = 20_000_000  # features times classes
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-KINDS = ("word", "char")
-Arrays = dict[str, np.ndarray]
-
-
-def _ngrams(symbols: np.ndarray, lengths: np.ndarray, sizes: range) -> tuple[np.ndarray, np.ndarray]:
-    """The hashes of the n-grams within sequences that lie end to end, and the sequence of each."""
-    owner = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-    hashes, owners, rolling = [], [], symbols
-    for n in range(1, sizes.stop):
-        if n > 1:
-            rolling = rolling[:-1] * MULTIPLIER + symbols[n - 1 :]
-        if n in sizes:
-            inside = owner[: len(rolling)] == owner[n - 1 :]
-            hashes.append(rolling[inside])
-            owners.append(owner[n - 1 :][inside])
-    return np.concatenate(hashes), np.concatenate(owners)
+SHARD_TOKENS = 2_000_000  # More text is fitted in shards whose weights are averaged, which bounds the memory.
+MEMORY_PER_SHARD = 4 << 30  # One shard is fitted at a time for each this many bytes of the machine's memory.
+SCORING_TOKENS = 500_000  # Each thread scores about this many at a time.
+MAX_SCORING_THREADS = 8
+DEADLINE_MARGIN = 3  # More shards are only begun if there is this many times the time that they need.
 
 
-def _matrix(hashes: np.ndarray, owners: np.ndarray, rows: int) -> tuple[sparse.csr_array, np.ndarray]:
-    """Counts [rows, distinct hashes], and those hashes in rising order."""
-    distinct, columns = np.unique(hashes, return_inverse=True)
-    ones = np.ones(len(owners), np.float32)
-    return sparse.csr_array((ones, (owners, columns.astype(np.int32))), (rows, len(distinct))), distinct
+class Shards:
+    """The training rows of `data` in shards, and their features. Word n-grams are up to `order` words long."""
+
+    def __init__(self, data: TrainingData, order: int) -> None:
+        self.corpus = data.texts.corpus
+        self.order = order
+        # Spliced texts may have more or fewer fields than real ones, which the median ignores.
+        self.fields = 1 + int(np.median(self.corpus.separator_counts()[data.rows]))
+
+        # Every shard has the same mix of classes, and at least one row of each.
+        classes = data.targets.argmax(axis=1)
+        by_class = data.rows[np.argsort(classes[data.rows], kind="stable")]
+        one_of_each = by_class[np.unique(classes[by_class], return_index=True)[1]]
+        self.rows = [np.union1d(part, one_of_each) for part in _dealt(self.corpus, by_class, SHARD_TOKENS)]
+
+        # The first shard chooses the n-grams. Its features are kept until they are asked for.
+        first = self._count(0)
+        self.vocabularies = in_threads(Ngrams.vocabulary, first, cores())
+        self._ready = {0: self._weigh(first)}
+        self.widths = [part.shape[1] for part in self._ready[0]]  # the number of features of each unit
+
+    def features(self, shard: int) -> sparse.csr_array:
+        """The features [rows, features] of this `shard`: each unit's, and then a column of ones for the bias."""
+        by_unit = self._ready.pop(shard, None) or self._weigh(self._count(shard))
+        ones = sparse.csr_array(np.ones((len(self.rows[shard]), 1), np.float32))
+        return sparse.hstack([*by_unit, ones], format="csr")
+
+    def _count(self, shard: int) -> list[Ngrams]:
+        documents = Documents.of(self.corpus.take(self.rows[shard]), self.fields)
+        return in_threads(lambda unit: Ngrams(documents, unit, self.order), UNITS, cores())
+
+    def _weigh(self, counted: list[Ngrams]) -> list[sparse.csr_array]:
+        return in_threads(lambda pair: features_of(*pair), zip(counted, self.vocabularies, strict=True), cores())
 
 
-class Grams:
-    """The n-grams of one kind in some texts, counted once for any number of models."""
+def fit_linear(data: TrainingData, c: float | None, order: int, job: TrainingJob) -> Fitted:
+    """Fit the linear model. Its arrays depend neither on a seed nor on the number of cores.
 
-    def __init__(self, corpus: Corpus, kind: str, order: int) -> None:
-        used, renumbered = corpus.renumbered()
-        tokens, words = renumbered.tokens, [corpus.words[i].lower() for i in used.tolist()]
-        if kind == "word":
-            symbols = np.array([zlib.crc32(word.encode()) for word in words], np.uint64)
-            counts, hashes = _matrix(*_ngrams(symbols[tokens], corpus.lengths, range(1, order + 1)), len(corpus))
-        else:
-            # A word's character n-grams are the same wherever it stands: [texts, words] @ [words, n-grams].
-            letters = np.frombuffer("".join(f" {word} " for word in words).encode("utf-32-le"), "<u4")
-            lengths = np.array([len(word) + 2 for word in words])
-            of_word, hashes = _matrix(*_ngrams(letters.astype(np.uint64), lengths, range(2, 6)), len(words))
-            parts = np.ones(len(tokens), np.float32), tokens.astype(np.int32), corpus.offsets.astype(np.int32)
-            counts = sparse.csr_array(parts, (len(corpus), len(words))) @ of_word
-        counts.data = 1 + np.log(counts.data)
-        self.kind, self.hashes, self.frequencies = kind, hashes, counts
-
-    def vocabulary(self, size: int) -> Arrays:
-        """The `size` commonest, each with its smoothed inverse document frequency."""
-        texts_with = np.bincount(self.frequencies.indices, minlength=len(self.hashes))
-        kept = np.sort(np.argsort(-texts_with, kind="stable")[:size])
-        idf = 1 + np.log((1 + self.frequencies.shape[0]) / (1 + texts_with[kept]))
-        return {f"{self.kind}_keys": self.hashes[kept], f"{self.kind}_idf": idf.astype(np.float32)}
-
-    def tf_idf(self, model: Arrays) -> sparse.csr_array:
-        """[texts, the model's n-grams], each row of length 1. An n-gram that it lacks is an entry of 0."""
-        keys, counts = model[f"{self.kind}_keys"], self.frequencies
-        place = np.searchsorted(keys, self.hashes).clip(max=len(keys) - 1).astype(counts.indices.dtype)
-        idf = model[f"{self.kind}_idf"][place] * (keys[place] == self.hashes)
-        values = counts.data * idf[counts.indices]
-        lengths = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1]))  # no text lacks an n-gram
-        values /= np.repeat(lengths.clip(min=1), np.diff(counts.indptr))  # a length is 0, or at least 1
-        return sparse.csr_array((values, place[counts.indices], counts.indptr), (counts.shape[0], len(keys)))
-
-
-def _shards(corpus: Corpus, rows: np.ndarray) -> list[np.ndarray]:
-    count = math.ceil(corpus.lengths[rows].sum() / SHARD_TOKENS)
-    return [rows[i::count] for i in range(min(count, len(rows)))]
-
-
-def fit_linear(
-    corpus: Corpus, rows: np.ndarray, labels: np.ndarray, classes: int, c: float, order: int, deadline: float | None
-) -> tuple[Arrays, float]:
-    """The model's arrays, and the share of the rows that there was time for. `order` is the longest word n-gram."""
-    from sklearn.svm import LinearSVC
-
+    Args:
+        data: The task, and the texts with their targets and weights.
+        c: The cost of an error against the size of the weights, as in LinearSVC. None takes the task's default.
+        order: The number of words in the longest word n-gram.
+        job: Its deadline, if any, may leave shards out.
+    """
     started = time.time()
-    rows = rows[np.argsort(labels[rows], kind="stable")]  # so that the shards are stratified
-    one_of_each = rows[np.unique(labels[rows], return_index=True)[1]]
-    shards = [np.union1d(shard, one_of_each) for shard in _shards(corpus, rows)]
-    weighting = "balanced" if classes > 2 else None
-    svm = LinearSVC(C=c, class_weight=weighting, dual=True, tol=0.05, max_iter=100, random_state=0)
-    model = {"order": np.array(order)}
+    outputs = Outputs(data, c)
+    shards = Shards(data, order)
 
-    def features(texts: Corpus, kind: str) -> sparse.csr_array:
-        grams = Grams(texts, kind, order)
-        if f"{kind}_keys" not in model:  # the first shard chooses the n-grams
-            model.update(grams.vocabulary(MAX_WEIGHTS // classes // len(KINDS)))
-        return grams.tf_idf(model)
+    def fit_shard(shard: int) -> sparse.csr_array:
+        return outputs.fit(shards.features(shard), shards.rows[shard])
 
-    total = np.zeros((1, 1), np.float32)
-    for done, shard in enumerate(shards, 1):
-        texts = corpus.take(shard)
-        with warnings.catch_warnings(action="ignore"):  # an unconverged fit still ranks well
-            svm.fit(sparse.hstack([features(texts, kind) for kind in KINDS], "csr"), labels[shard])
-        total = total + np.vstack([svm.coef_.T, svm.intercept_], dtype=np.float32)  # [n-grams + 1, classes]
-        if deadline and time.time() + 3 * (time.time() - started) / done > deadline:
+    # A model with few outputs cannot keep every core busy with one shard.
+    at_once = max(1, min(cores() // outputs.fitted_count, memory() // MEMORY_PER_SHARD))
+    total = sparse.csr_array((outputs.count, sum(shards.widths) + 1), dtype=np.float32)
+    waiting = list(range(len(shards.rows)))
+    rounds = 0
+    while waiting:
+        total = sum(in_threads(fit_shard, waiting[:at_once], at_once), start=total)
+        waiting = waiting[at_once:]
+        rounds += 1
+        seconds_per_round = (time.time() - started) / rounds
+        if job.deadline and time.time() + DEADLINE_MARGIN * seconds_per_round > job.deadline:
             break
-    mean = np.pad(total / done, [(0, 0), (classes - total.shape[1], 0)])  # of two classes, it scores only the second
-    *weights, bias = np.split(np.ascontiguousarray(mean), np.cumsum([len(model[f"{kind}_keys"]) for kind in KINDS]))
-    model |= {f"{kind}_weights": part for kind, part in zip(KINDS, weights, strict=True)}
-    return model | {"bias": bias[0]}, done / len(shards)
+
+    done = len(shards.rows) - len(waiting)
+    arrays = _as_arrays(outputs.mean(total, done), shards, dense=outputs.are_dense(total.shape[1]))
+    completed = done / len(shards.rows)
+    return Fitted(arrays, completed * len(data.rows) / (time.time() - started), completed)
 
 
 def linear_logits(models: list[Arrays], corpus: Corpus) -> np.ndarray:
-    """The mean of the models' logits."""
+    """The mean logits [texts, outputs] of these `models`, which must be of one run, for the texts of `corpus`."""
+    order = int(models[0]["order"])
+    fields = int(models[0].get("fields", 1))
     logits = np.tile(sum(model["bias"] for model in models), (len(corpus), 1))
-    for rows in _shards(corpus, np.arange(len(corpus))):
-        texts = corpus.take(rows)
-        for kind in KINDS:
-            grams = Grams(texts, kind, int(models[0]["order"]))
-            logits[rows] += sum(grams.tf_idf(model) @ model[f"{kind}_weights"] for model in models)
+
+    def add_logits(rows: np.ndarray) -> None:
+        documents = Documents.of(corpus.take(rows), fields)
+        for unit in UNITS:
+            ngrams = Ngrams(documents, unit, order)
+            logits[rows] += sum(_unit_logits(model, unit, ngrams) for model in models)
+
+    blocks = _dealt(corpus, np.arange(len(corpus)), SCORING_TOKENS)
+    in_threads(add_logits, blocks, min(cores(), MAX_SCORING_THREADS))
     return logits / len(models)
+
+
+def _unit_logits(model: Arrays, unit: Unit, ngrams: Ngrams) -> np.ndarray:
+    features = features_of(ngrams, Vocabulary(model[f"{unit}_keys"], model[f"{unit}_idf"]))
+    weights = model[f"{unit}_weights"]
+    if weights.ndim == 2:
+        return features @ weights
+    entries = (weights, model[f"{unit}_weight_columns"], model[f"{unit}_weight_offsets"])
+    return (features @ sparse.csr_array(entries, (features.shape[1], len(model["bias"])))).toarray()
+
+
+def _as_arrays(weights: sparse.csr_array, shards: Shards, dense: bool) -> Arrays:
+    """Split the `weights` [outputs, features] by unit. The last feature is the bias."""
+    by_feature = weights.T.tocsr()
+    arrays = {"order": np.array(shards.order), "fields": np.array(shards.fields), "bias": by_feature[-1:].toarray()[0]}
+    start = 0
+    for unit, vocabulary, width in zip(UNITS, shards.vocabularies, shards.widths, strict=True):
+        part = by_feature[start : start + width]
+        start += width
+        arrays[f"{unit}_keys"] = vocabulary.keys
+        arrays[f"{unit}_idf"] = vocabulary.idf
+        if dense:
+            arrays[f"{unit}_weights"] = part.toarray()
+        else:
+            arrays[f"{unit}_weights"] = part.data
+            arrays[f"{unit}_weight_columns"] = part.indices.astype(np.int32)
+            arrays[f"{unit}_weight_offsets"] = part.indptr.astype(np.int32)
+    return arrays
+
+
+def _dealt(corpus: Corpus, rows: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """The `rows`, dealt like cards into parts of about this many `tokens` at most."""
+    parts = min(len(rows), math.ceil(corpus.lengths[rows].sum() / tokens))
+    return [rows[part::parts] for part in range(parts)]

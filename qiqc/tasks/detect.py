@@ -3,26 +3,24 @@
 from collections import Counter
 from typing import Literal
 
-import numpy as np
-
 from qiqc.core.errors import QiqcError
 from qiqc.core.settings import DataSettings, MetricName
 from qiqc.tasks.binary import TwoClasses
 from qiqc.tasks.catalogue import task_of_classes
 from qiqc.tasks.metrics import METRICS, QWK
 from qiqc.tasks.multilabel import SeveralLabels
+from qiqc.tasks.number_columns import numbers_task
 from qiqc.tasks.reading.columns import Column, indicator, quoted, read_indicators
 from qiqc.tasks.reading.lists import CellFormat, as_list, find_separator
 from qiqc.tasks.reading.names import MAX_CLASSES, class_names, label_names
-from qiqc.tasks.reading.numbers import are_quantities, as_number, has_decimal_comma
-from qiqc.tasks.regression import MAX_LEVELS, Numbers
+from qiqc.tasks.reading.numbers import MOSTLY, are_quantities, as_number, numeric_values
+from qiqc.tasks.regression import Numbers
 from qiqc.tasks.task import Cells, Task
 
 Hint = Literal["number", "classes"]
 Finding = tuple[Task, list[str]]  # a task, and notices of what was assumed
 
 DECLINED = "none"  # as a label separator
-MOSTLY = 0.9  # A column is of one kind if this share of its filled cells are. The others are then faults.
 
 
 def metric_hint(metric: MetricName | None) -> Hint | None:
@@ -51,7 +49,7 @@ def find_task(
     if hint is None and wants_numbers is not None:
         hint = "number" if wants_numbers else "classes"
     if settings.task == "number":
-        task, notices = _numbers(columns)
+        task, notices = numbers_task(columns)
     elif len(columns) > 1:
         task, notices = _of_several_columns(columns, settings, hint)
     else:
@@ -67,12 +65,12 @@ def _of_several_columns(columns: list[Column], settings: DataSettings, hint: Hin
     are_indicators = all(_is_indicator(column) for column in columns)
     if settings.task is None and (hint == "number" or not are_indicators):
         for column in columns:
-            if not _numeric_values(column) and not _is_indicator(column):
+            if not numeric_values(column) and not _is_indicator(column):
                 raise QiqcError(
                     f"Several label columns must each hold 0 and 1, or numbers, but {column.name!r} holds names. "
                     "Choose one of them with --label-column."
                 )
-        return _numbers(columns)
+        return numbers_task(columns)
 
     if settings.task == "classes":
         return task_of_classes(names), []
@@ -105,10 +103,10 @@ def _of_one_column(column: Column, settings: DataSettings, hint: Hint | None) ->
     counts = column.counts()
     cell_format = _cell_format(counts, settings)
     if settings.task is None and not (cell_format.lists or cell_format.separator):
-        values = _numeric_values(column)
+        values = numeric_values(column)
         rows = sum(counts[cell] for cell in values)
         if values and (hint == "number" or (hint is None and are_quantities(values, rows, MAX_CLASSES))):
-            task, notices = _numbers([column])
+            task, notices = numbers_task([column])
             return task, [f"Column {column.name!r} is read as a number. --task classes reads it as classes.", *notices]
 
     by_cell = {cell: cell_format.labels_in(cell) for cell in counts}
@@ -161,47 +159,6 @@ def _label_notices(column: Column, cell_format: CellFormat, several: list[str], 
             "--task labels learns from them that no label applies."
         )
     return notices
-
-
-def _numeric_values(column: Column) -> dict[str, float]:
-    """The number in each distinct cell that has one, or nothing unless most filled cells do."""
-    counts = column.counts()
-    decimal_comma = has_decimal_comma(counts)
-    read = {cell: as_number(cell, decimal_comma) for cell in counts}
-    values = {cell: value for cell, value in read.items() if value is not None and not np.isnan(value)}
-    numeric_rows = sum(counts[cell] for cell in values)
-    text_rows = sum(counts[cell] for cell, value in read.items() if value is None)
-    return values if text_rows <= max(1, (1 - MOSTLY) * (numeric_rows + text_rows)) else {}
-
-
-def _numbers(columns: list[Column]) -> Finding:
-    decimal_comma = has_decimal_comma(cell for column in columns for cell in column.cells)
-    by_column = []
-    for column in columns:
-        # Text becomes NaN here. `parse` refuses it later, when its lines can be named.
-        values = np.array([as_number(cell, decimal_comma) for cell in column.cells], np.float64)[column.codes]
-        values = values[~np.isnan(values)]
-        if len(values) == 0:
-            raise QiqcError(f"Column {column.name!r} holds no numbers. Check --label-column and --task.")
-        by_column.append(values)
-    if all(values.min() == values.max() for values in by_column):
-        raise QiqcError(
-            f"Column {columns[0].name!r} holds one value only, {by_column[0][0]:g}. "
-            "Add rows with others, or check --label-column."
-        )
-
-    levels = np.unique(by_column[0])
-    task = Numbers(
-        labels=[column.name for column in columns],
-        means=[values.mean() for values in by_column],
-        deviations=[values.std() if values.min() < values.max() else 1.0 for values in by_column],
-        levels=levels.tolist() if len(columns) == 1 and len(levels) <= MAX_LEVELS else None,
-        decimal_comma=decimal_comma,
-    )
-    if not any("," in cell for column in columns for cell in column.cells):
-        return task, []
-    meaning = "a decimal point" if decimal_comma else "parting the thousands"
-    return task, [f"A comma in a target is read as {meaning}."]
 
 
 def _with_positive(task: Task, spelling: str) -> Task:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.core.settings import TextSettings, VectorSettings
 from qiqc.core.errors import QiqcError
+from qiqc.core.settings import TextSettings, VectorSettings
 from qiqc.data.text import RESERVED, encode
 from qiqc.data.vectors.lookup import Lookup, wanted_by
 from qiqc.data.vectors.own import own_vectors

@@ -1,82 +1,66 @@
-"""Fill the report's template. Jinja escapes everything, so the user's text stays text."""
+"""Put the page together and write it. Jinja escapes everything, so the user's text stays text."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jinja2
-import numpy as np
 
-from qiqc import __version__
-from qiqc.commands.report import tallies, words
-from qiqc.commands.report.terms import IDENTITY_TERMS, false_positives, read_terms
-from qiqc.commands.report.validation import Validation
-from qiqc.core.settings import flatten
-from qiqc.core.errors import QiqcError
+from qiqc.commands.report.blocks import Section, count
+from qiqc.commands.report.facts import Heading, ScoredRows, Training
+from qiqc.commands.report.layouts import layout_of
+from qiqc.commands.report.sections import headline, slices
+from qiqc.commands.report.sections.training import learning, settings_and_timings, word_vectors
 from qiqc.core.files import replacing
-from qiqc.pipeline.export import model_of
-from qiqc.pipeline.runs import Run
-from qiqc.tasks import metrics
+from qiqc.core.version import VERSION
 
 
-def write_page(run: Run, terms: Path | None, out: Path) -> None:
-    listed = read_terms(terms) if terms else list(IDENTITY_TERMS)
-    valid = Validation(run)
-    binary = len(valid.classes) == 2
-    if terms and not binary:
-        raise QiqcError("--terms gives false-positive rates, which need two classes. Drop the option.")
-    members = [
-        entry.summary | {"seconds": entry.manifest["seconds"], "settings": entry.manifest["settings"]}
-        for entry in run.members
-    ]
-    ap_interval = metrics.interval(metrics.resampled_average_precision(valid.labels, valid.probabilities))
-    embedding = run.word_embedding
-    before_training = {entry.key: entry for entry in (run.prepared, *run.embeddings.values())}.values()
-    facts = {
-        "version": __version__,
-        "name": run.name,
-        "synthetic": any(
-            entry.manifest["files"]["train.csv"] == run.prepared.manifest["inputs"]["train"]
-            for entry in run.cache.entries("demo")
-        ),
-        "trained": run.summary,
-        "prepared": run.prepared.summary,
-        "embedded": embedding and embedding.summary,
-        "scores": run.decided.summary,
-        "intervals": run.decided.summary["intervals"] | {"ap": ap_interval},
-        "slider": binary and tallies.slider(valid),
-        "threshold_charts": tallies.threshold_charts(valid),
-        "other_charts": [tallies.calibration_chart(valid), *tallies.learning_charts(members)],
-        "folds": tallies.by_fold(valid),
-        "lengths": tallies.by_length(valid),
-        "confusion": tallies.confusion(valid),
-        "terms": binary and false_positives(valid, listed, run.settings.text),
-        "settings": _settings(run, members),
-        "timings": [(entry.manifest["title"], entry.manifest["seconds"]) for entry in before_training],
-        "members": members,
-        **_words(run, valid),
-    }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("qiqc.commands.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+def write_page(
+    out: Path, heading: Heading, scored: ScoredRows, training: Training | None = None, terms: list[str] | None = None
+) -> None:
+    """Write one HTML file that needs no other, and no network.
+
+    Args:
+        out: The file.
+        heading: What the top of the page says.
+        scored: The rows to report on.
+        training: How the model was made, if that is known.
+        terms: The user's terms, to report on the texts that mention each.
+    """
+    page = _template().render(
+        heading=heading,
+        rule=scored.task.describe_rule(scored.rule, scored.scores),
+        warnings=[*headline.useless_warning(scored), *heading.warnings],
+        cards=headline.cards(scored),
+        sections=list(filter(None, _sections(scored, training, terms))),
+        version=VERSION,
     )
-    templates.filters |= {"thousands": "{:,}".format, "score": "{:.3f}".format, "percent": "{:.1%}".format}
     with replacing(out) as temporary:
-        temporary.write_text(templates.get_template("page.html").render(facts), encoding="utf-8")
+        temporary.write_text(page, encoding="utf-8")
 
 
-def _words(run: Run, valid: Validation) -> dict[str, Any]:
-    worst, first = words.worst_mistakes(valid), int(valid.folds.min())
-    mistakes, phrases = [], []
-    for fold in np.union1d(valid.folds[worst], [first]).tolist():
-        model = model_of(run, fold)
-        mistakes += words.explained(valid, model, worst[valid.folds[worst] == fold])
-        phrases += words.key_phrases(valid, model, fold) if fold == first else []
-    return {"mistakes": sorted(mistakes, key=lambda row: -row["probability"]), "phrases": phrases}
+def _sections(scored: ScoredRows, training: Training | None, terms: list[str] | None) -> Iterator[Section | None]:
+    layout = layout_of(scored.task)
+    for section in layout.sections:
+        yield section(scored)
+
+    calibration = layout.calibration(scored) if layout.calibration else None
+    blocks = filter(None, [slices.by_length(scored), slices.by_fold(scored), calibration])
+    yield Section("Where the errors are", "", list(blocks))
+    yield layout.by_term(scored, terms)
+
+    if training:
+        yield learning(training, scored.task.ranking_name)
+        yield word_vectors(training)
+        yield settings_and_timings(training)
 
 
-def _settings(run: Run, members: list[dict[str, Any]]) -> dict[str, Any]:
-    """As they were used, with what was derived from the data filled in."""
-    settings = flatten(run.settings.model_dump(include={"data", "text", "split"}, exclude_none=True))
-    settings |= {"text.max_len": run.prepared.summary["max_len"], "split.folds": run.prepared.summary["folds"]}
-    for member in members:
-        settings |= {f"{member['model']}: {key}": value for key, value in member["settings"].items() if "." in key}
-    return settings
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("qiqc.commands.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["thousands"] = count
+    return environment.get_template("page.html")

@@ -1,24 +1,102 @@
-"""The rows whose label the out-of-fold predictions most strongly dispute."""
+"""The rows whose label is likely to be wrong.
 
+Most of a model's mistakes are just hard rows, on which it still gives the label a fair probability. A label is suspect
+only if the model all but rules it out. As in confident learning (Northcutt, Jiang and Chuang, 2021), the bar depends
+on each class's self-confidence: its mean probability on the rows that are labelled with it. The rule plays no part,
+so the list does not change with the threshold.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
 
-from qiqc.commands.report.validation import Validation
-from qiqc.data.tables.write import write_table
-from qiqc.pipeline.runs import Run
+import numpy as np
+
+from qiqc.commands.report.facts import ScoredRows
+from qiqc.data.tables.write import Block, write_table
+from qiqc.tasks.scoring.measurement import ratio
+
+# A suspect label's probability is under both of these shares. They were chosen on tables with flipped labels.
+SHARE_OF_EVEN_GUESS = 0.4
+SHARE_OF_SELF_CONFIDENCE = 1 / 3
+
+# A suspect number is this many standard deviations of the errors from its prediction.
+OUTLYING = 3
+# That deviation is taken from this quantile of the absolute errors, so that the outliers themselves do not widen it.
+ERROR_QUANTILE = 0.9
+NORMAL_ERROR_AT_QUANTILE = 1.645
+DECIMALS = 6
 
 
-def write_suspects(run: Run, out: Path) -> dict[str, int]:
-    valid = Validation(run)
-    wrong = valid.mistakes()
-    picked = wrong[valid.own[wrong] < 0.5]  # a low threshold also flags rows whose label is still the likelier
-    columns = {
-        "id": valid.column("id", picked),
-        "line": valid.column("line", picked),
-        "text": valid.column("text", picked),
-        "label": [valid.classes[k] for k in valid.labels[picked]],
-        "suggested": [valid.classes[k] for k in valid.predicted[picked]],
-        "label_probability": valid.own[picked].round(6),
+@dataclass(frozen=True)
+class Suspects:
+    rows: np.ndarray  # the likeliest error first
+    columns: Block  # what is said about each of them
+
+
+def suspect_classes(scored: ScoredRows) -> Suspects:
+    task = scored.task
+    own = scored.probability_of(scored.targets)
+    totals = np.bincount(scored.targets, own, minlength=task.outputs)
+    self_confidence = ratio(totals, np.array(task.counts(scored.targets)))
+    rows = _ranked(own, own < _bar(self_confidence, task.outputs)[scored.targets])
+    columns: Block = {
+        "label": task.spell(scored.targets[rows]),
+        "suggested": task.spell(scored.estimates[rows].argmax(axis=1)),
+        "label_probability": own[rows].round(DECIMALS),
     }
-    write_table(out, [columns])
-    rows = run.prepared.summary["rows"]
-    return {"rows": len(picked), "checked": len(valid.rows), "labelled": rows.get("valid", rows["train"])}
+    return Suspects(rows, columns)
+
+
+def suspect_labels(scored: ScoredRows) -> Suspects:
+    """Each label is a choice of two: a row may have it or lack it by mistake."""
+    has = scored.targets == 1  # [rows, labels]
+    own = np.where(has, scored.estimates, 1 - scored.estimates)
+    bar_for_having = _bar(ratio(own.sum(axis=0, where=has), has.sum(axis=0)), choices=2)
+    bar_for_lacking = _bar(ratio(own.sum(axis=0, where=~has), (~has).sum(axis=0)), choices=2)
+    disputed = np.where(has, own < bar_for_having, own < bar_for_lacking)
+    least_own = own.min(axis=1, where=disputed, initial=1)
+    rows = _ranked(least_own, disputed.any(axis=1))
+    columns: Block = {
+        "label": scored.task.spell(has[rows]),
+        "suggested": scored.task.spell(has[rows] ^ disputed[rows]),
+        "label_probability": least_own[rows].round(DECIMALS),
+    }
+    return Suspects(rows, columns)
+
+
+def suspect_numbers(scored: ScoredRows) -> Suspects:
+    """Of several target columns, a row is listed with the one that lies furthest out."""
+    errors = np.abs(scored.estimates - scored.targets)  # [rows, columns]
+    deviation = np.quantile(errors, ERROR_QUANTILE, axis=0) / NORMAL_ERROR_AT_QUANTILE
+    distances = ratio(errors, deviation)
+    furthest = distances.max(axis=1)
+    rows = _ranked(-furthest, furthest > OUTLYING)
+    outputs = distances[rows].argmax(axis=1)
+    columns: Block = {
+        "column": [scored.task.labels[output] for output in outputs],
+        # Going through text keeps a float32 from gaining digits that the user never wrote.
+        "label": scored.targets[rows, outputs].astype(str).astype(np.float64),
+        "suggested": scored.predicted[rows, outputs],
+        "deviations": furthest[rows].round(2),
+    }
+    return Suspects(rows, columns)
+
+
+def _bar(self_confidence: np.ndarray, choices: int) -> np.ndarray:
+    """The probability under which a label is suspect, for each class."""
+    return np.minimum(SHARE_OF_SELF_CONFIDENCE * self_confidence, SHARE_OF_EVEN_GUESS / choices)
+
+
+def _ranked(keys: np.ndarray, is_suspect: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(is_suspect)
+    return rows[np.argsort(keys[rows], kind="stable")]
+
+
+def write_suspects(scored: ScoredRows, suspects: Suspects, out: Path) -> None:
+    """Write them as a table, in the format that the name `out` asks for."""
+    rows = suspects.rows
+    names = ["text"] if len(scored.text_columns) == 1 else [f"text_{name}" for name in scored.text_columns]
+    fields = [scored.fields(text) for text in scored.texts.take(rows).to_pylist()]
+    texts: Block = {name: [cells[position] for cells in fields] for position, name in enumerate(names)}
+    places: Block = {"id": scored.ids.take(rows), "line": scored.lines.take(rows)}
+    write_table(out, [places | texts | suspects.columns], free_text=names)

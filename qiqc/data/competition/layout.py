@@ -9,8 +9,8 @@ from qiqc.data.competition.cells import same_name
 from qiqc.data.competition.group_column import find_group_column
 from qiqc.data.competition.sample import Sample, open_sample
 from qiqc.data.competition.targets import check_not_free_text, joins_labels_by_spaces, targets_of_sample
-from qiqc.data.inputs import LABELLED_TABLES, SAMPLE, TABLES
 from qiqc.data.places import quoted
+from qiqc.data.roles import LABELLED_TABLES, SAMPLE, TABLES
 from qiqc.data.tables.columns import Columns, choose_columns
 from qiqc.data.tables.read import Table, open_table
 

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 from pathlib import Path
 
 from qiqc.core.compressed import BUFFER, open_bytes
@@ -17,42 +16,30 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-# charset_normalizer chooses within one of these lists. Offered every encoding, it reads most English
-# and French files as Central European or Chinese, since a few accents fit those as well.
-LATIN_ENCODINGS = ["cp1252", "cp1254", "latin_1"]
-OTHER_ENCODINGS = ["cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949"]
-WIDE_ENCODINGS = ["utf_16_le", "utf_16_be"]
-TURKISH_DOTLESS_I = b"\xfd"
+START_BYTES = 1 << 12
 EVIDENCE_BYTES = 1 << 16
+# A file is UTF-8 with a few faults if no more than this share of its bytes outside ASCII are invalid.
+MAX_STRAY_SHARE = 1 / 3
+# NUL is valid in UTF-8, but a file with a larger share of it is UTF-16 or UTF-32 without a mark.
+MAX_NUL_SHARE = 1 / 50
 ENCODING_REMEDY = "Save it as UTF-8, or name its encoding with --encoding"
 
 
 def find_encoding(path: Path) -> str:
-    """The Unicode encoding that the file is mostly in, or else charset_normalizer's best answer."""
+    """The encoding of the file's byte-order mark, or UTF-8 if it is mostly that, or else chardet's answer."""
     with open_bytes(path) as stream:
-        start = stream.peek()[:EVIDENCE_BYTES]
+        start = stream.read(START_BYTES)
         for mark, encoding in BYTE_ORDER_MARKS.items():
             if start.startswith(mark):
                 return encoding
-        if start.rstrip(b"\0").count(0) > len(start) / 5:
-            return _best_encoding(path, start[: len(start) // 2 * 2], WIDE_ENCODINGS)
-        evidence = _lines_outside_ascii(stream)
-
-    outside_ascii = len(re.findall(rb"[\x80-\xff]", evidence))
-    not_utf8 = len(evidence) - len(evidence.decode(UTF8, "ignore").encode())
-    if not_utf8 <= outside_ascii / 3:
-        return UTF8
-    # An accent stands among ASCII letters, and a word in another script does not.
-    in_other_scripts = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", evidence)))
-    if in_other_scripts > outside_ascii / 3:
-        return _best_encoding(path, evidence, OTHER_ENCODINGS)
-    # The library often ties on a short Turkish file. Its commonest accented letter is rare in Western languages.
-    is_turkish = evidence.count(TURKISH_DOTLESS_I) > outside_ascii / 6
-    return _best_encoding(path, evidence, ["cp1254"] if is_turkish else LATIN_ENCODINGS)
+        if start.rstrip(b"\0").count(0) > MAX_NUL_SHARE * len(start):
+            return _detect(path, start)
+        evidence = start + stream.readline(BUFFER) + _lines_outside_ascii(stream)
+    return UTF8 if _is_mostly_utf8(evidence) else _detect(path, evidence)
 
 
 def _lines_outside_ascii(stream: io.BufferedReader) -> bytes:
-    """The first lines that tell encodings apart."""
+    """The next lines that tell encodings apart."""
     evidence = bytearray()
     while len(evidence) < EVIDENCE_BYTES and (block := stream.read(BUFFER) + stream.readline(BUFFER)):
         if not block.isascii():
@@ -63,13 +50,23 @@ def _lines_outside_ascii(stream: io.BufferedReader) -> bytes:
     return bytes(evidence if end < 0 else evidence[:end])
 
 
-def _best_encoding(path: Path, evidence: bytes, candidates: list[str]) -> str:
-    import charset_normalizer
+def _is_mostly_utf8(evidence: bytes) -> bool:
+    outside_ascii = len(evidence) - len(evidence.decode("ascii", "ignore"))
+    invalid = len(evidence) - len(evidence.decode(UTF8, "ignore").encode())
+    return invalid <= MAX_STRAY_SHARE * outside_ascii
 
-    best = charset_normalizer.from_bytes(evidence, cp_isolation=candidates, threshold=1).best()
-    if best is None:
+
+def _detect(path: Path, evidence: bytes) -> str:
+    # Kaggle's image has an older chardet, which must not stop a kernel that reads UTF-8.
+    try:
+        from chardet import EncodingEra, detect
+    except ImportError:
+        raise QiqcError(f"{path} is not UTF-8. {ENCODING_REMEDY}, or upgrade chardet to have it found.") from None
+    # Offered the encodings of DOS and the old Macintosh too, it often prefers them for a short English file.
+    found = detect(evidence, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False)
+    if found["encoding"] is None:
         raise QiqcError(f"{path} is not text in an encoding that can be recognised. {ENCODING_REMEDY}.")
-    return best.encoding
+    return found["encoding"]
 
 
 def encoding_notice(encoding: str) -> str | None:

@@ -78,7 +78,9 @@ class Graph:
 
     def as_model(self, whole: bool = True) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", OPSET)]
-        return helper.make_model(self.as_graph(whole), opset_imports=opsets, ir_version=IR_VERSION, producer_name="qiqc")
+        return helper.make_model(
+            self.as_graph(whole), opset_imports=opsets, ir_version=IR_VERSION, producer_name="qiqc"
+        )
 
     def _fresh_name(self, stem: str) -> Value:
         return f"{stem}_{next(self._numbers)}"

@@ -9,7 +9,9 @@ from qiqc.tasks.scoring.curves import Curve, Ranking
 from qiqc.tasks.scoring.intervals import group_sums
 from qiqc.tasks.scoring.measurement import ratio
 
-RISK = 0.05  # that one bound is wrong. A promise rests on two bounds, so it holds 9 times in 10.
+# A promise is to hold 9 times in 10. The risks add up to less, since new rows have some luck of their own.
+RISK = 0.025  # that the bound at one cut is wrong
+SEARCH_RISK = 0.05  # that any of the cuts passes by luck
 FEWEST_USEFUL_ROWS = 30  # A cut that accepts fewer has little chance to show a high precision by luck.
 
 
@@ -81,7 +83,7 @@ def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray) -> np.nda
     """
     # Neighbouring cuts share most of their rows. A new chance comes each time that these grow by a factor of e.
     chances = 1 + math.log(max(true_positives[-1] / FEWEST_USEFUL_ROWS, 1))
-    strict = _lower_bound(true_positives, accepted, RISK / chances).tolist()
+    strict = _lower_bound(true_positives, accepted, min(RISK, SEARCH_RISK / chances)).tolist()
     ordinary = _lower_bound(true_positives, accepted, RISK).tolist()
     shown = np.empty(len(accepted))
     reached = 0.0

@@ -17,7 +17,7 @@ UNEVEN = 1.5  # Classes are uneven if the commonest is this many times as common
 WORTHWHILE_GAIN = 0.002  # of macro F1, for leaving the likeliest class
 
 SHARED_THRESHOLDS = np.linspace(0.01, 0.99, 99)
-SHRINKING_ROWS = 10  # A label with this many rows has a threshold halfway from the shared one to its own.
+SHRINKING_ROWS = 5  # A label with this many rows has a threshold halfway from the shared one to its own.
 
 
 def best_threshold(positive: np.ndarray, probabilities: np.ndarray, metric: Metric) -> float:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from qiqc.core.records import Record
-from qiqc.tasks.reading.spelling import WHOLE_NUMBER, canonical
+from qiqc.tasks.reading.spelling import PLACEHOLDERS, WHOLE_NUMBER, canonical
 
 SEPARATORS = (",", "#", "|", ";")
 DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+(,[0-9]+)?")
@@ -50,9 +50,9 @@ def _decoded(text: str) -> object:
     except (ValueError, RecursionError):
         pass
     # pandas writes a list as Python does, and an array the same but without the commas.
-    with_commas = re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)
     if re.fullmatch(r"\[[0-9\s]+\]", text):
         return text[1:-1].split()
+    with_commas = re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(with_commas)
@@ -62,14 +62,18 @@ def _decoded(text: str) -> object:
 
 def find_separator(counts: Mapping[str, int]) -> str | None:
     """The mark that joins labels in cells with these row `counts`, or None if each cell is one name."""
+    marks = [mark for mark in SEPARATORS if any(mark in cell for cell in counts)]
+    if not marks:
+        return None
     keys: Counter[str] = Counter()
     for cell, rows in counts.items():
-        if cell.strip():
-            keys[canonical(cell)] += rows
-    if all(WHOLE_NUMBER.fullmatch(key) for key in keys):
+        key = canonical(cell)
+        if key:
+            keys[key] += rows
+    if all(WHOLE_NUMBER.fullmatch(key) for key in keys.keys() - PLACEHOLDERS):
         return None
-    joined_rows = {mark: _joined_rows(keys, mark) for mark in SEPARATORS}
-    best = max(SEPARATORS, key=joined_rows.__getitem__)
+    joined_rows = {mark: _joined_rows(keys, mark) for mark in marks}
+    best = max(marks, key=joined_rows.__getitem__)
     return best if joined_rows[best] else None
 
 
@@ -107,7 +111,7 @@ def _are_compound_names(split: list[list[str]], alone: set[str]) -> bool:
 
 def _are_decimals(split: dict[str, list[str]], alone: set[str]) -> bool:
     """Whether cells such as `2,5` are numbers, and not pairs of numbered labels."""
-    if not all(DECIMAL_COMMA.fullmatch(key) for key in [*split, *alone]):
+    if not all(DECIMAL_COMMA.fullmatch(key) for key in [*split, *alone - PLACEHOLDERS]):
         return False
     fractions = {fraction for _, fraction in split.values()}
     mostly_labels = len(fractions & alone) > len(fractions) / 2

@@ -14,6 +14,7 @@ THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 CODE = re.compile(r"[1-9][0-9]*\.[0-9]{1,2}")
 LARGEST = 1e30  # Targets are stored as float32.
 
+MOSTLY = 0.9  # A column is of one kind if this share of its filled cells are. The others are then faults.
 FEW_VALUES = 20  # Up to this many different values may well be classes, however few the rows.
 FEWEST_STEPS = 5  # of a scale such as 0, 0.25, 0.5, 0.75, 1
 FEWEST_ROWS_TO_JUDGE = 5
@@ -50,6 +51,17 @@ def read_numbers(column: Column, decimal_comma: bool) -> np.ndarray:
         ),
     )
     return np.array(values, np.float64)[column.codes]
+
+
+def numeric_values(column: Column) -> dict[str, float]:
+    """The number in each distinct cell that has one, or nothing unless most filled cells do."""
+    counts = column.counts()
+    decimal_comma = has_decimal_comma(counts)
+    read = {cell: as_number(cell, decimal_comma) for cell in counts}
+    values = {cell: value for cell, value in read.items() if value is not None and not np.isnan(value)}
+    numeric_rows = sum(counts[cell] for cell in values)
+    text_rows = sum(counts[cell] for cell, value in read.items() if value is None)
+    return values if text_rows <= max(1, (1 - MOSTLY) * (numeric_rows + text_rows)) else {}
 
 
 def are_quantities(values: Mapping[str, float], rows: int, max_classes: int) -> bool:

@@ -49,7 +49,8 @@ def auc(positive: np.ndarray, scores: np.ndarray) -> Measurement:
     value = float(positive_wins.mean())
     changes[positive] = ratio(value - positive_wins, len(positives) - 1)
     changes[~positive] = ratio(value - negative_losses, len(negatives) - 1)
-    return Measurement(value, changes, min(len(positives), len(negatives)))
+    # A row that the model cannot place still wins half of its pairs, so it costs half as much as in other scores.
+    return Measurement(value, changes, 2 * min(len(positives), len(negatives)))
 
 
 def mean_over_labels(

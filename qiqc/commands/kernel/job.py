@@ -1,0 +1,81 @@
+"""What a kernel is to do. It is checked when the kernel is written, since a mistake found on Kaggle costs a run."""
+
+import re
+from pathlib import PurePosixPath, PureWindowsPath
+
+from qiqc.core.config import Dotted, Settings
+from qiqc.core.errors import QiqcError
+from qiqc.core.records import Record
+from qiqc.data.inputs import SLUG as QUORA
+from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, COMPETITION, COMPETITION_NAMES, NO_VECTORS
+from qiqc.models.kinds import KINDS, checkpoint_of, settings_from
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"  # one part of an address on Kaggle
+ATTACH_OPTIONS = "--attach-dataset OWNER/SLUG or --attach-model OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"
+
+
+class Job(Record):
+    """The script holds this as JSON. It names files, and the kernel finds where Kaggle has mounted them."""
+
+    competition: str
+    datasets: list[str] = []  # attached, each as OWNER/SLUG
+    models: list[str] = []  # attached, each as OWNER/MODEL/FRAMEWORK/VARIATION/VERSION
+    tables: dict[str, str] = {}  # the names of files, by their option, such as "--extra-train"
+    vectors: list[str] = []  # the values of --vectors
+    settings: Dotted = {}  # those that differ from the defaults
+
+    def check(self) -> None:
+        """Refuse whatever is sure to fail on Kaggle, or to break Quora's rules."""
+        self._check_addresses()
+        attached = [*self.datasets, *self.models]
+        needs = self._outside_needs()
+        if self.competition == QUORA and (needs or attached):
+            raise QiqcError(
+                f"{[*needs, *attached][0]} is outside the competition's rules: Quora allows no internet and no outside "
+                f"data. Use a model that is not pretrained, with the vectors {COMPETITION_NAMES} or none. "
+                "For another competition, give --competition."
+            )
+        if needs and not attached:
+            raise QiqcError(
+                f"{needs[0]} needs files that a kernel cannot download. If the competition allows them, "
+                f"put them on Kaggle and add {ATTACH_OPTIONS}."
+            )
+        for option, name in self.tables.items():
+            _check_file_name(option, name)
+        for choice in self.vectors:
+            _check_file_name("--vectors", choice.removeprefix(CHECKPOINT_PREFIX))
+
+    def _check_addresses(self) -> None:
+        if not re.fullmatch(NAME, self.competition):
+            raise QiqcError(f"--competition {self.competition}: give only the SLUG of kaggle.com/competitions/SLUG.")
+        for dataset in self.datasets:
+            if not re.fullmatch(f"{NAME}/{NAME}", dataset):
+                raise QiqcError(f"--attach-dataset {dataset}: write OWNER/SLUG, as in kaggle.com/datasets/OWNER/SLUG.")
+        for model in self.models:
+            if not re.fullmatch(f"({NAME}/){{4}}[0-9]+", model):
+                raise QiqcError(
+                    f"--attach-model {model}: write OWNER/MODEL/FRAMEWORK/VARIATION/VERSION, "
+                    "such as someone/minilm/transformers/default/1."
+                )
+
+    def _outside_needs(self) -> list[str]:
+        """The chosen models and vectors that need more than the competition's own files."""
+        at_hand = [NO_VECTORS, *COMPETITION] if self.competition == QUORA else [NO_VECTORS]
+        models = [f"The pretrained {model}" for model in named_pretrained_models(settings_from(self.settings))]
+        vectors = [f"--vectors {choice}" for choice in self.vectors if choice not in at_hand]
+        return models + vectors
+
+
+def named_pretrained_models(settings: Settings) -> list[str]:
+    """The kinds that the recipe names, as a member or as the teacher, and that start from a checkpoint."""
+    named = {*settings.train.models, settings.train.teacher}
+    return [model for model in KINDS if model in named and checkpoint_of(model, settings)]
+
+
+def _check_file_name(option: str, name: str) -> None:
+    path = PurePosixPath(name)
+    if not path.parts or PureWindowsPath(name).anchor or ".." in path.parts:
+        raise QiqcError(
+            f"{option} {name}: a kernel cannot read this machine's files. "
+            "Give the name that the file has in the competition's data, or in an attachment."
+        )
