@@ -8,7 +8,7 @@ from qiqc.core.settings import ThresholdSettings
 from qiqc.tasks.classes import Classes
 from qiqc.tasks.fitting.cuts import best_cuts
 from qiqc.tasks.fitting.guarantees import guaranteed_threshold, promised
-from qiqc.tasks.fitting.thresholds import best_threshold
+from qiqc.tasks.fitting.thresholds import best_threshold, threshold_margin
 from qiqc.tasks.metrics import ACCURACY, AP, AUC, F1, LOG_LOSS, MACRO_F1, MICRO_F1, PRECISION, QWK, RECALL, Metric
 from qiqc.tasks.reading.spelling import Spellings
 from qiqc.tasks.rule import Rule
@@ -27,7 +27,7 @@ class TwoClasses(Classes):
     ranking_name: ClassVar[str] = "AP"
     metrics: ClassVar = (F1, MACRO_F1, MICRO_F1, ACCURACY, AUC, AP, LOG_LOSS, QWK)
     reported: ClassVar = (PRECISION, RECALL, F1, ACCURACY, MACRO_F1, AP)
-    takes_guarantees: ClassVar[bool] = True
+    takes_min_recall: ClassVar[bool] = True
 
     @property
     def subject(self) -> str:
@@ -72,8 +72,10 @@ class TwoClasses(Classes):
         return Rule(threshold=threshold, objective=metric.name)
 
     def decide(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
-        threshold = EVEN_THRESHOLD if rule.threshold is None else rule.threshold
-        return (estimates[:, POSITIVE] >= threshold).astype(np.int16)
+        return (estimates[:, POSITIVE] >= _threshold(rule)).astype(np.int16)
+
+    def margin(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        return threshold_margin(estimates[:, POSITIVE], _threshold(rule))
 
     def rule_title(self, rule: Rule) -> str:
         if rule.threshold is None:
@@ -100,3 +102,7 @@ class TwoClasses(Classes):
 
     def leading_output(self, predicted_row: np.ndarray, estimates_row: np.ndarray) -> int:
         return POSITIVE
+
+
+def _threshold(rule: Rule) -> float:
+    return EVEN_THRESHOLD if rule.threshold is None else rule.threshold

@@ -16,7 +16,7 @@ from qiqc.tasks.reading.classes import read_classes, read_one_hot
 from qiqc.tasks.reading.lists import CellFormat
 from qiqc.tasks.reading.spelling import Spellings
 from qiqc.tasks.rule import Rule
-from qiqc.tasks.scores import LabelScores, Scores
+from qiqc.tasks.scores import Scores
 from qiqc.tasks.scoring import counts, errors, ranks
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_rows
 from qiqc.tasks.steering import steer_blend
@@ -31,6 +31,7 @@ class Classes(Task):
 
     loss: ClassVar = "softmax"
     evidence_name: ClassVar[str] = "log-odds"
+    takes_min_precision: ClassVar[bool] = True
 
     @property
     def scored_classes(self) -> range:
@@ -87,6 +88,9 @@ class Classes(Task):
     def ranking_score(self, targets: np.ndarray, estimates: np.ndarray) -> float:
         return self.measure(AP, targets, estimates, targets).value
 
+    def confidence(self, predicted: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+        return estimates[np.arange(len(estimates)), predicted]
+
     def measure(self, metric: Metric, targets: np.ndarray, estimates: np.ndarray, predicted: np.ndarray) -> Measurement:
         if metric in (ACCURACY, MICRO_F1):
             return mean_of_rows(targets == predicted)
@@ -119,7 +123,7 @@ class Classes(Task):
         }
         return float(levels[metric])
 
-    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[LabelScores]:
+    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[counts.LabelScores]:
         return counts.LabelCounts.of_classes(targets, predicted, self.outputs).scores(self.labels)
 
     def score(

@@ -35,6 +35,7 @@ QWK = Metric(name="qwk", title="QWK", span="correlation")
 
 METRICS = {metric.name: metric for metric in (F1, MACRO_F1, MICRO_F1, ACCURACY, AUC, AP, LOG_LOSS, RMSE, MAE, QWK)}
 
-# These two are reported, but cannot be chosen: either one alone is at its best with a useless rule.
+# These are reported, but cannot be chosen: each one alone is at its best with a useless rule.
 PRECISION = Metric(name="precision", title="precision")
 RECALL = Metric(name="recall", title="recall")
+ANSWERED = Metric(name="answered", title="share answered")

@@ -10,7 +10,7 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.settings import MetricName, ThresholdSettings
 from qiqc.tasks.blend import Blend, LogitsByModel
 from qiqc.tasks.fitting.label_blend import fit_label_blend
-from qiqc.tasks.fitting.thresholds import label_thresholds
+from qiqc.tasks.fitting.thresholds import label_thresholds, threshold_margin
 from qiqc.tasks.links import sigmoid
 from qiqc.tasks.metrics import ACCURACY, AP, AUC, LOG_LOSS, MACRO_F1, MICRO_F1, Metric
 from qiqc.tasks.reading.classes import read_label_lists
@@ -18,7 +18,7 @@ from qiqc.tasks.reading.columns import columns_for, read_indicators
 from qiqc.tasks.reading.lists import CellFormat
 from qiqc.tasks.reading.spelling import Spellings
 from qiqc.tasks.rule import Rule
-from qiqc.tasks.scores import LabelScores, Scores
+from qiqc.tasks.scores import Scores
 from qiqc.tasks.scoring import counts, errors, ranks
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_rows
 from qiqc.tasks.steering import steer_blend
@@ -117,6 +117,14 @@ class SeveralLabels(Task):
             predicted[bare, (estimates[bare] / thresholds).argmax(axis=1)] = True
         return predicted.astype(np.int8)
 
+    def confidence(self, predicted: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+        """The probability that every label is right, taking them as independent."""
+        return np.where(predicted == 1, estimates, 1 - estimates).prod(axis=1)
+
+    def margin(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        """That of the label nearest to its threshold."""
+        return threshold_margin(estimates, np.array(rule.thresholds or EVEN_THRESHOLD)).min(axis=1)
+
     def rule_title(self, rule: Rule) -> str:
         thresholds = rule.thresholds or [EVEN_THRESHOLD]
         title = f"{min(thresholds):.4f} for every label"
@@ -161,7 +169,7 @@ class SeveralLabels(Task):
         }
         return float(levels[metric])
 
-    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[LabelScores]:
+    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[counts.LabelScores]:
         return counts.LabelCounts.of_indicators(targets, predicted).scores(self.labels)
 
     def score(

@@ -139,6 +139,13 @@ class Numbers(Task):
             return estimates
         return np.array(self.levels)[level_of(estimates, rule.cuts)]
 
+    def confidence(self, predicted: np.ndarray, estimates: np.ndarray) -> None:
+        return None
+
+    def margin(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        """A number does not say how sure it is."""
+        return np.ones(len(estimates))
+
     def rule_title(self, rule: Rule) -> str:
         return "the number as it is" if rule.cuts is None else "cuts on the number, tuned for qwk"
 

@@ -11,4 +11,9 @@ class Rule(Record):
     thresholds: list[float] | None = None  # Of several labels, each is predicted from its own threshold up.
     at_least_one: bool = False  # A row that reaches none of `thresholds` gets the label that comes nearest.
     cuts: list[float] | None = None  # These ascend, and part ordered classes or numbers into levels.
+    min_confidence: float | None = None  # A row whose prediction is less likely than this is left to a person.
     objective: str | None = None  # what the rule was tuned for, such as "f1" or "precision >= 0.9"
+
+    @property
+    def abstains(self) -> bool:
+        return self.min_confidence is not None

@@ -7,18 +7,9 @@ import numpy as np
 from qiqc.core.records import Record
 from qiqc.tasks.metrics import METRICS, Metric
 from qiqc.tasks.rule import Rule
+from qiqc.tasks.scoring.counts import LabelScores
 from qiqc.tasks.scoring.intervals import difference_interval
 from qiqc.tasks.scoring.measurement import Measurement
-
-
-class LabelScores(Record):
-    """One class, or one of several labels, against the rest."""
-
-    name: str
-    rows: int
-    precision: float
-    recall: float
-    f1: float
 
 
 class Scores(Record):
@@ -38,7 +29,11 @@ class Scores(Record):
     factors: list[float] | None = None
     thresholds: list[float] | None = None
     cuts: list[float] | None = None
+    min_confidence: float | None = None
 
+    # A rule that abstains answers this share of the rows, and `precision` is its accuracy on them.
+    # Every other score is of the best guess for all rows.
+    answered: float | None = None
     precision: float | None = None
     recall: float | None = None
     f1: float | None = None

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from qiqc.core.settings import ThresholdSettings
-from qiqc.tasks.metrics import AP, Metric
+from qiqc.tasks.metrics import ANSWERED, AP, PRECISION, Metric
 from qiqc.tasks.rule import Rule
 from qiqc.tasks.scores import Scores
 from qiqc.tasks.scoring.intervals import group_sums, interval
-from qiqc.tasks.scoring.measurement import Measurement, ratio
+from qiqc.tasks.scoring.measurement import Measurement, mean_of_rows, ratio, ratio_of_rows
 from qiqc.tasks.task import Task
 
 # These three are in standard errors. They are stricter than is usual because the same rows chose
@@ -33,6 +33,11 @@ def summarise(
     metric = task.metric_for(settings, targets)
     predicted = task.decide(rule, estimates)
     measured = {each: task.measure(each, targets, estimates, predicted) for each in task.reported}
+    if rule.abstains:
+        answered = task.answered(rule, estimates).astype(np.int64)
+        measured[ANSWERED] = mean_of_rows(answered)
+        measured[PRECISION] = ratio_of_rows(answered * (predicted == targets), answered)
+    reported = {each.key: measured[each].value for each in measured}
     if metric not in measured:
         measured[metric] = task.measure(metric, targets, estimates, predicted)
 
@@ -59,9 +64,10 @@ def summarise(
         factors=rule.factors,
         thresholds=rule.thresholds,
         cuts=rule.cuts,
+        min_confidence=rule.min_confidence,
         ap_chance=task.chance(AP, targets) if AP in task.reported else None,
         classes=task.label_scores(targets, predicted),
-    ).replace(**{each.key: measured[each].value for each in task.reported})
+    ).replace(**reported)
 
 
 def _association(task: Task, targets: np.ndarray, estimates: np.ndarray, groups: np.ndarray | None) -> float:

@@ -7,6 +7,7 @@ These arrays are passed around under the same names everywhere:
 - `logits` [rows, outputs]: what a model or a blend puts out.
 - `estimates`, float64 [rows, outputs]: probabilities, or numbers in the user's units.
 - `predicted`: what a rule makes of estimates, shaped as targets.
+- `confidence` [rows]: the probability that the prediction is right. A rule may abstain where it is low.
 - `groups`, int [rows] or None: equal for rows that are not independent, such as repeats of a text.
 """
 
@@ -22,7 +23,9 @@ from qiqc.core.settings import MetricName, ThresholdSettings
 from qiqc.tasks.blend import Blend, LogitsByModel
 from qiqc.tasks.metrics import METRICS, Metric
 from qiqc.tasks.rule import Rule
-from qiqc.tasks.scores import LabelScores, Scores
+from qiqc.tasks.scores import Scores
+from qiqc.tasks.scoring.counts import LabelScores
+from qiqc.tasks.scoring.curves import Curve, Ranking
 from qiqc.tasks.scoring.measurement import Measurement
 
 Cells = dict[str, pa.ChunkedArray]  # the label columns of a table by name, as strings
@@ -59,7 +62,8 @@ class Task(Record):
     metrics: ClassVar[tuple[Metric, ...]]  # those that `--metric` may name
     reported: ClassVar[tuple[Metric, ...]]  # those that `score` always gives
     has_probabilities: ClassVar[bool] = True  # whether the estimates are probabilities
-    takes_guarantees: ClassVar[bool] = False  # whether `--min-precision` and `--min-recall` apply
+    takes_min_precision: ClassVar[bool] = False
+    takes_min_recall: ClassVar[bool] = False
 
     @property
     def outputs(self) -> int:
@@ -154,10 +158,10 @@ class Task(Record):
                 f"--metric {settings.objective} does not apply to {self.subject}. "
                 f"Choose one of {choices}, or say with --task what is to be predicted."
             )
-        if (settings.min_precision or settings.min_recall) and not self.takes_guarantees:
-            raise QiqcError(
-                f"--min-precision and --min-recall need two classes, and the task is {self.subject}. Drop the option."
-            )
+        if settings.min_precision and not self.takes_min_precision:
+            raise QiqcError(f"--min-precision needs classes, and the task is {self.subject}. Drop the option.")
+        if settings.min_recall and not self.takes_min_recall:
+            raise QiqcError(f"--min-recall needs two classes, and the task is {self.subject}. Drop the option.")
 
     @property
     @abstractmethod
@@ -185,7 +189,19 @@ class Task(Record):
 
     @abstractmethod
     def decide(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
-        """What `rule` predicts for each row."""
+        """What `rule` predicts for each row. Where it abstains, this is still its best guess."""
+
+    @abstractmethod
+    def confidence(self, predicted: np.ndarray, estimates: np.ndarray) -> np.ndarray | None:
+        """The probability that each row's prediction is right, if the estimates are probabilities."""
+
+    def answered(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        """bool [rows]: false where `rule` abstains."""
+        return np.ones(len(estimates), bool)
+
+    @abstractmethod
+    def margin(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        """How far each row is from another prediction: 0 on the rule's boundary, and 1 for certainty."""
 
     @abstractmethod
     def rule_title(self, rule: Rule) -> str:
@@ -193,6 +209,9 @@ class Task(Record):
 
     def describe_rule(self, rule: Rule, scores: Scores | None = None) -> str:
         """The rule in a few words, which also say if the metric of `scores` has no use for it."""
+        if scores and scores.answered is not None:
+            outcome = f"answers {scores.answered:.1%} of the rows with accuracy {scores.precision:.4f}"
+            return f"{self.rule_title(rule)}; {outcome}"
         if scores is None or scores.needs_threshold:
             return self.rule_title(rule)
         return f"{METRICS[scores.metric].title} needs no threshold; predictions use {self.rule_title(rule)}"
@@ -210,6 +229,15 @@ class Task(Record):
     def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[LabelScores]:
         """The precision, recall and F1 of each class or label."""
         return []
+
+    def coverage_curve(self, rule: Rule, targets: np.ndarray, estimates: np.ndarray) -> Curve | None:
+        """At each cut on `confidence`, the share of rows answered (`coverage`) and their accuracy (`precision`)."""
+        predicted = self.decide(rule, estimates)
+        confidence = self.confidence(predicted, estimates)
+        if confidence is None:
+            return None
+        right = (predicted == targets).reshape(len(targets), -1).all(axis=1)
+        return Ranking(confidence).curve(right)
 
     @abstractmethod
     def score(
@@ -232,14 +260,56 @@ class Task(Record):
     def python_values(self, predicted: np.ndarray) -> np.ndarray:
         """Predictions as scikit-learn shapes them: classes, an indicator matrix, or numbers."""
 
+    def python_answers(self, rule: Rule, estimates: np.ndarray) -> np.ndarray:
+        """The `python_values` that `rule` predicts. If it abstains, they are objects, with None for no answer."""
+        values = self.python_values(self.decide(rule, estimates))
+        if rule.abstains:
+            values = values.astype(object)
+            values[~self.answered(rule, estimates)] = None
+        return values
+
     def estimate_columns(self, estimates: np.ndarray) -> OutputColumns:
         """The estimates as the columns of a table."""
         rounded = np.asfortranarray(estimates.round(DECIMALS))  # This keeps each column in one piece.
         return {f"probability_{label}": rounded[:, output] for output, label in enumerate(self.labels)}
 
     def prediction_columns(self, predicted: np.ndarray, estimates: np.ndarray) -> OutputColumns:
-        """The columns that `predict` writes."""
+        """The predictions and their estimates as the columns of a table."""
         return {"prediction": self.spell(predicted)} | self.estimate_columns(estimates)
+
+    def answer_columns(self, rule: Rule, estimates: np.ndarray, top: int | None = None) -> OutputColumns:
+        """The columns that `predict` writes.
+
+        Args:
+            rule: What makes the predictions. Where it abstains, `prediction` is null.
+            estimates: [rows, outputs].
+            top: How many of the likeliest labels to list, in place of every label's probability.
+        """
+        predicted = self.decide(rule, estimates)
+        columns = self.prediction_columns(predicted, estimates)
+        confidence = self.confidence(predicted, estimates)
+        if confidence is None:
+            if top:
+                raise QiqcError(f"--top lists the likeliest labels, and this model predicts {self.subject}. Drop it.")
+            return columns
+        if rule.abstains:
+            # An Arrow array keeps its type even where every row of a block is null.
+            unanswered = ~self.answered(rule, estimates)
+            columns["prediction"] = pa.array(self.labels).take(pa.array(predicted, mask=unanswered))
+        columns["confidence"] = confidence.round(DECIMALS)
+        if top:
+            return {name: columns[name] for name in ("prediction", "confidence")} | self._top_columns(estimates, top)
+        return columns
+
+    def _top_columns(self, estimates: np.ndarray, top: int) -> OutputColumns:
+        likeliest = np.argsort(-estimates, axis=1, kind="stable")[:, :top]
+        labels = pa.array(self.labels)
+        rows = np.arange(len(estimates))
+        columns: OutputColumns = {}
+        for rank, outputs in enumerate(likeliest.T, start=1):
+            columns[f"top_{rank}"] = labels.take(outputs)
+            columns[f"top_{rank}_probability"] = estimates[rows, outputs].round(DECIMALS)
+        return columns
 
     def explained_output(self, label: str | None, predicted_row: np.ndarray, estimates_row: np.ndarray) -> int:
         """The output that `explain` accounts for: that of `label`, or else the one that matters most in this row."""

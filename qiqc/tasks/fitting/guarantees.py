@@ -1,4 +1,4 @@
-"""Thresholds that keep a promised precision or recall on new rows, by Clopper-Pearson bounds."""
+"""Thresholds and confidence cuts that keep a promised precision or recall on new rows, by Clopper-Pearson bounds."""
 
 import math
 
@@ -12,7 +12,11 @@ from qiqc.tasks.scoring.measurement import ratio
 # A promise is to hold 9 times in 10. The risks add up to less, since new rows have some luck of their own.
 RISK = 0.025  # that the bound at one cut is wrong
 SEARCH_RISK = 0.05  # that any of the cuts passes by luck
+# Accuracy falls steadily as more rows are answered, so the search adds little to the risk at the last cut.
+ABSTAINING_RISK = 0.09
 FEWEST_USEFUL_ROWS = 30  # A cut that accepts fewer has little chance to show a high precision by luck.
+
+REMEDY = "Ask for less, label more rows, or train a better model."
 
 
 def promised(min_precision: float | None, min_recall: float | None) -> str:
@@ -44,7 +48,6 @@ def guaranteed_threshold(
     positives = curve.positives / repeats
     cannot = f"The target {promised(min_precision, min_recall)} cannot be met"
     rows = f"{len(positive):,} validation rows, {curve.positives:,.0f} of them positive,"
-    remedy = "Ask for less, label more rows, or train a better model."
 
     allowed = np.ones(len(accepted), bool)
     if min_recall:
@@ -57,15 +60,40 @@ def guaranteed_threshold(
                 f"{cannot}: the {rows} can show a recall of {most} at most. Ask for less, or label more rows."
             )
     if min_precision:
-        precision = _shown_precision(true_positives, accepted)
+        precision = _shown_precision(true_positives, accepted, RISK)
         most = _rounded_down(precision[allowed].max())
         allowed &= precision >= min_precision
         if not allowed.any():
             where = " at that recall" if min_recall else ""
-            raise QiqcError(f"{cannot}: the {rows} can show a precision of {most} at most{where}. {remedy}")
+            raise QiqcError(f"{cannot}: the {rows} can show a precision of {most} at most{where}. {REMEDY}")
 
     goal = _goal(curve, min_precision, min_recall)
     return curve.threshold(int(np.where(allowed, goal, -1).argmax()))
+
+
+def guaranteed_confidence(
+    right: np.ndarray, confidence: np.ndarray, min_precision: float, groups: np.ndarray | None
+) -> float:
+    """The lowest confidence from which answers are right often enough.
+
+    Args:
+        right: Which validation rows are predicted correctly.
+        confidence: The probability that each prediction was given, [rows].
+        min_precision: The accuracy to keep among the new rows that are answered.
+        groups: A number for each row, equal for rows that are not independent.
+    """
+    curve = Ranking(confidence).curve(right)
+    repeats = _design_effect(right, confidence, groups)
+    precision = _shown_precision(curve.true_positives / repeats, curve.accepted / repeats, ABSTAINING_RISK)
+    allowed = np.flatnonzero(precision >= min_precision)
+    if len(allowed) == 0:
+        best = int(precision.argmax())
+        raise QiqcError(
+            f"The target {promised(min_precision, None)} cannot be met: the {len(right):,} validation rows can show "
+            f"a precision of {_rounded_down(precision[best])} at most, by answering {curve.coverage[best]:.0%} of "
+            f"them. {REMEDY}"
+        )
+    return curve.threshold(int(allowed[-1]))
 
 
 def _goal(curve: Curve, min_precision: float | None, min_recall: float | None) -> np.ndarray:
@@ -74,7 +102,7 @@ def _goal(curve: Curve, min_precision: float | None, min_recall: float | None) -
     return curve.recall if min_precision else curve.precision
 
 
-def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray, risk: float) -> np.ndarray:
     """The highest precision that can be promised at each cut.
 
     Among many cuts, some pass a bound by luck. So one cut must first pass a stricter bound, which
@@ -83,8 +111,8 @@ def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray) -> np.nda
     """
     # Neighbouring cuts share most of their rows. A new chance comes each time that these grow by a factor of e.
     chances = 1 + math.log(max(true_positives[-1] / FEWEST_USEFUL_ROWS, 1))
-    strict = _lower_bound(true_positives, accepted, min(RISK, SEARCH_RISK / chances)).tolist()
-    ordinary = _lower_bound(true_positives, accepted, RISK).tolist()
+    strict = _lower_bound(true_positives, accepted, min(risk, SEARCH_RISK / chances)).tolist()
+    ordinary = _lower_bound(true_positives, accepted, risk).tolist()
     shown = np.empty(len(accepted))
     reached = 0.0
     for cut in range(len(shown)):

@@ -42,6 +42,13 @@ def _along(curve: Curve, metric: Metric) -> np.ndarray:
     return curve.accuracy  # Of classes, micro F1 is the accuracy.
 
 
+def threshold_margin(probabilities: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
+    """The gap between yes and no, from 0 to 1, once the odds are shifted to be even at the threshold."""
+    yes = probabilities * (1 - thresholds)
+    no = (1 - probabilities) * thresholds
+    return ratio(np.abs(yes - no), yes + no)
+
+
 def class_factors(targets: np.ndarray, probabilities: np.ndarray) -> list[float] | None:
     """Factors that favour the rare classes, if that clearly raises macro F1."""
     rows, classes = probabilities.shape

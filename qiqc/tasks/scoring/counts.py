@@ -5,8 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from qiqc.tasks.scores import LabelScores
+from qiqc.core.records import Record
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_labels, ratio, ratio_of_rows
+
+
+class LabelScores(Record):
+    """One class, or one of several labels, against the rest."""
+
+    name: str
+    rows: int
+    precision: float
+    recall: float
+    f1: float
 
 
 def confusion(targets: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:

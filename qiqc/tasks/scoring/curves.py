@@ -33,6 +33,10 @@ class Curve:
         return ratio(self.true_positives, self.accepted)
 
     @property
+    def coverage(self) -> np.ndarray:
+        return self.accepted / self.rows
+
+    @property
     def recall(self) -> np.ndarray:
         return ratio(self.true_positives, self.positives)
 
