@@ -18,6 +18,7 @@ from qiqc.tasks.reading.spelling import Spellings
 from qiqc.tasks.rule import Rule
 from qiqc.tasks.scores import Scores
 from qiqc.tasks.scoring import counts, errors, ranks
+from qiqc.tasks.scoring.counts import LabelScores
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_rows
 from qiqc.tasks.steering import steer_blend
 from qiqc.tasks.summary import summarise
@@ -123,7 +124,7 @@ class Classes(Task):
         }
         return float(levels[metric])
 
-    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[counts.LabelScores]:
+    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[LabelScores]:
         return counts.LabelCounts.of_classes(targets, predicted, self.outputs).scores(self.labels)
 
     def score(

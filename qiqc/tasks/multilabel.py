@@ -20,6 +20,7 @@ from qiqc.tasks.reading.spelling import Spellings
 from qiqc.tasks.rule import Rule
 from qiqc.tasks.scores import Scores
 from qiqc.tasks.scoring import counts, errors, ranks
+from qiqc.tasks.scoring.counts import LabelScores
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_rows
 from qiqc.tasks.steering import steer_blend
 from qiqc.tasks.summary import summarise
@@ -169,7 +170,7 @@ class SeveralLabels(Task):
         }
         return float(levels[metric])
 
-    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[counts.LabelScores]:
+    def label_scores(self, targets: np.ndarray, predicted: np.ndarray) -> list[LabelScores]:
         return counts.LabelCounts.of_indicators(targets, predicted).scores(self.labels)
 
     def score(
