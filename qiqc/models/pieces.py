@@ -1,17 +1,23 @@
 """Split texts into word pieces, as a pretrained encoder's own tokenizer does."""
 
+import itertools
 import json
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from qiqc.core.errors import QiqcError
 from qiqc.data.corpus import FIELD_SEPARATOR, PAD, Corpus, cut_longest_first, offsets_of
-from qiqc.models.checkpoint_files import NEEDS_EXTRA
 
 BLOCK_TEXTS = 8192  # The library's result for a text is large, so only this many are held at once.
+UNCUT_BLOCK_TEXTS = 256  # An uncut text may be of any length.
+NO_LIMIT = 2**31 - 1
+
+Strings = Sequence[str] | pa.Array | pa.ChunkedArray
 
 
 class PairTemplate(NamedTuple):
@@ -42,17 +48,36 @@ class PieceTokenizer:
         pieces = (self.tokenizer.decode([piece]).strip() for piece in range(self.tokenizer.get_vocab_size()))
         return list(dict.fromkeys(filter(str.isalnum, pieces)))
 
-    def encode(self, texts: Sequence[str]) -> Corpus:
+    @cached_property
+    def unknown(self) -> int | None:
+        """The id of the piece that stands for whatever the tokenizer cannot spell, if it has one."""
+        model = json.loads(self.definition)["model"]
+        return self.tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+
+    def encode(self, texts: Strings) -> Corpus:
         """The `texts` as ids of pieces."""
         encode_block = self._encode_single if self.fields == 1 else self._encode_fields
         tokens = [np.zeros(0, np.int32)]
         lengths: list[int] = []
         for start in range(0, len(texts), BLOCK_TEXTS):
+            strings = texts[start : start + BLOCK_TEXTS]
+            block = encode_block(strings.to_pylist() if isinstance(strings, pa.Array | pa.ChunkedArray) else strings)
             # A tokenizer without special tokens gives nothing for an empty text, and a corpus needs one token.
-            block = [ids or [PAD] for ids in encode_block(texts[start : start + BLOCK_TEXTS])]
+            block = [ids or [PAD] for ids in block]
             lengths += map(len, block)
-            tokens.append(np.concatenate(block, dtype=np.int32))
+            tokens.append(np.fromiter(itertools.chain.from_iterable(block), np.int32))
         return Corpus([], np.concatenate(tokens), offsets_of(np.array(lengths, np.int64)))
+
+    def encode_and_measure(self, texts: Strings) -> tuple[Corpus, np.ndarray]:
+        """As `encode`, with each text's length before it was cut: int64 [texts], special tokens included."""
+        corpus = self.encode(texts)
+        lengths = corpus.lengths.copy()
+        full = np.flatnonzero(lengths >= self.max_len)
+        if len(full):
+            uncut = PieceTokenizer(self.definition, NO_LIMIT, self.fields)
+            for rows in np.array_split(full, math.ceil(len(full) / UNCUT_BLOCK_TEXTS)):
+                lengths[rows] = uncut.encode([str(texts[row]) for row in rows.tolist()]).lengths
+        return corpus, lengths
 
     def _encode_single(self, texts: Sequence[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch(texts)]
@@ -95,10 +120,8 @@ class PieceTokenizer:
 
 def _load(definition: str, max_len: int | None) -> Any:
     """The library's tokenizer, without the padding and the length limit that its `definition` may set."""
-    try:
-        from tokenizers import Tokenizer
-    except ImportError:
-        raise QiqcError(NEEDS_EXTRA) from None
+    from tokenizers import Tokenizer
+
     truncation = {"direction": "Right", "max_length": max_len, "strategy": "LongestFirst", "stride": 0}
     try:
         overridden = json.loads(definition) | {"padding": None, "truncation": truncation if max_len else None}
