@@ -12,8 +12,8 @@ from qiqc.core.config import with_auto_as_default
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json, Record
 from qiqc.data.inputs import Inputs
-from qiqc.pipeline.choices import choose_threshold
-from qiqc.pipeline.runs import Run, all_runs, named_run
+from qiqc.pipeline.choices import choose_threshold, find_run
+from qiqc.pipeline.runs import Run, all_runs
 from qiqc.pipeline.staleness import is_current, trained_with
 
 LAST = "qiqc-last.json"
@@ -56,7 +56,7 @@ def chosen_run(cache: Cache, name: str | None) -> Run:
     if name:
         with contextlib.suppress(QiqcError):
             read_last(cache)  # A work folder in format 1 holds the choice of its current run's threshold there.
-        return named_run(cache, name)
+        return find_run(cache, name)
     last = read_last(cache)
     if not all_runs(cache) and last is None:
         raise QiqcError(NO_RUNS.format(cache.root))

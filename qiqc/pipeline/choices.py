@@ -1,5 +1,7 @@
 """What the user last chose for a run, and the stages that follow from it: the threshold and the submission."""
 
+import contextlib
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from qiqc.core.cache import Entry
+from qiqc.core.cache import Cache, Entry
 from qiqc.core.checksummed import read_checksummed, write_checksummed
 from qiqc.core.config import flatten, with_auto_as_default
 from qiqc.core.errors import QiqcError
@@ -16,7 +18,7 @@ from qiqc.core.manifest import Recipe
 from qiqc.core.records import Record
 from qiqc.core.settings import ThresholdSettings
 from qiqc.data.vectors.sources import Source
-from qiqc.pipeline.runs import Run
+from qiqc.pipeline.runs import Run, all_runs, named_run
 from qiqc.stages.artifacts.decided import load_rule
 from qiqc.stages.submit import SubmitSummary, submit
 from qiqc.stages.threshold import keep_rule, tune_threshold
@@ -25,6 +27,8 @@ from qiqc.tasks.scores import Scores
 
 CHOICES = "choices"  # a folder of the work folder, with a file for each run
 OutputTable = Literal["submission", "probabilities"]
+NAME = re.compile(r"\w[\w.+-]{0,63}")
+LIKE_AN_ID = re.compile(r"[0-9a-f]{8,}")
 
 
 class Choice(Record):
@@ -35,6 +39,8 @@ class Choice(Record):
     # Where its inputs were last seen.
     tables: dict[str, Path]
     sources: list[Source]
+    name: str | None = None  # from --name; no other run has it
+    suggested: dict[Path, str] = {}  # the files that `suggest` wrote from this run, each with its digest at the time
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,47 @@ def read_choice(run: Run) -> Choice:
 
 def write_choice(run: Run, choice: Choice) -> None:
     write_checksummed(_choice_path(run), choice.as_json())
+
+
+def name_of(run: Run) -> str:
+    """What the user calls the run: its --name, or else its id."""
+    return read_choice(run).name or run.name
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise QiqcError(f"--name {name!r}: use up to 64 letters, digits and . _ + -, with a letter or a digit first.")
+    if LIKE_AN_ID.fullmatch(name):
+        raise QiqcError(f"--name {name} could be taken for a run's id. Add a letter beyond f, as in run-{name}.")
+
+
+def give_name(run: Run, name: str) -> list[str]:
+    """Name a run, and take the name from any other. Returns a notice of each name that is lost."""
+    notices = []
+    for other, its_choice in every_choice(run.cache):
+        if its_choice.name == name and other.entry.key != run.entry.key:
+            write_choice(other, its_choice.replace(name=None))
+            notices.append(f"The name {name} has moved to this run. The run that had it is still --run {other.name}.")
+    choice = read_choice(run)
+    if choice.name not in (None, name):
+        notices.append(f"This is the run that was named {choice.name}. It is now named {name}.")
+    write_choice(run, choice.replace(name=name))
+    return notices
+
+
+def find_run(cache: Cache, name_or_id: str) -> Run:
+    """The run with this --name, or else the one whose id starts with it."""
+    named = [run for run, choice in every_choice(cache) if choice.name == name_or_id]
+    return named[-1] if named else named_run(cache, name_or_id)
+
+
+def every_choice(cache: Cache) -> list[tuple[Run, Choice]]:
+    """Oldest first. A damaged choice is left out here, and is reported when its own run is used."""
+    found = []
+    for run in all_runs(cache):
+        with contextlib.suppress(QiqcError):
+            found.append((run, read_choice(run)))
+    return found
 
 
 def choose_threshold(run: Run, settings: ThresholdSettings) -> None:
