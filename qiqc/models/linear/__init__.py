@@ -13,10 +13,10 @@ from scipy import sparse
 
 from qiqc.core.machine import cores, memory
 from qiqc.data.corpus import Corpus
-from qiqc.models.linear_features import features_of
-from qiqc.models.linear_ngrams import UNITS, Documents, Ngrams, Unit, Vocabulary
-from qiqc.models.linear_outputs import Outputs
-from qiqc.models.linear_threads import in_threads
+from qiqc.models.linear.features import features_of
+from qiqc.models.linear.ngrams import UNITS, Documents, Ngrams, Unit, Vocabulary
+from qiqc.models.linear.outputs import Outputs
+from qiqc.models.linear.threads import in_threads
 from qiqc.models.training import Arrays, Fitted, TrainingData, TrainingJob
 
 SHARD_TOKENS = 2_000_000  # More text is fitted in shards whose weights are averaged, which bounds the memory.

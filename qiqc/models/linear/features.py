@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import sparse
 
-from qiqc.models.linear_ngrams import Ngrams, Vocabulary
+from qiqc.models.linear.ngrams import Ngrams, Vocabulary
 
 # A similarity is spread over the two nearest of these values, which lets a linear model learn any curve of it.
 SIMILARITY_KNOTS = np.linspace(0, 1, 6, dtype=np.float32)
