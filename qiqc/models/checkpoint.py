@@ -9,8 +9,8 @@ import numpy as np
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
 from qiqc.models.architecture import Architecture, EncoderSizes
-from qiqc.models.checkpoint_files import NEEDS_EXTRA, quantised, read_config
 from qiqc.models.checkpoint_files import locate as locate
+from qiqc.models.checkpoint_files import quantised, read_config
 
 # Our name for each layer of a block, then BERT's and DistilBERT's.
 BLOCK_LAYERS = (
@@ -42,10 +42,8 @@ class Checkpoint:
 
 def load_checkpoint(name: str) -> Checkpoint:
     """Read the checkpoint `name`, which is a folder or a Hugging Face id."""
-    try:
-        from safetensors import SafetensorError
-    except ImportError:
-        raise QiqcError(NEEDS_EXTRA) from None
+    from safetensors import SafetensorError
+
     config_path, tokenizer_path, weights_path = locate(name)
     config = read_config(config_path, name)
     try:

@@ -5,19 +5,48 @@ from pathlib import Path
 
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
+from qiqc.models.checkpoint_hub import Repository
+from qiqc.models.checkpoint_hub import Unreachable as Unreachable
 
 CONFIG_FILE = "config.json"
-FILES = (CONFIG_FILE, "tokenizer.json", "model.safetensors")
+TOKENIZER_FILE = "tokenizer.json"
+WEIGHTS_FILE = "model.safetensors"
+FILES = (CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE)
 FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 NEEDS_EXTRA = "Pretrained encoders need the `encoder` extra. In qiqc's checkout, run: pip install '.[encoder]'"
 
 
-def locate(name: str) -> list[Path]:
-    """The FILES of the checkpoint `name`. A Hugging Face id is downloaded once, and after that needs no network."""
-    if not Path(name).is_dir():
-        read_config(_download(name, CONFIG_FILE), name)  # This refuses a wrong model before its weights are fetched.
-        return [_download(name, file) for file in FILES]
-    paths = [Path(name) / file for file in FILES]
+def locate(name: str, offline: bool = False) -> list[Path]:
+    """The FILES of a checkpoint. Those of a Hugging Face id are downloaded once, and after that need no network.
+
+    Args:
+        name: A folder or a Hugging Face id.
+        offline: Whether to download nothing.
+
+    Raises:
+        Unreachable: It is not on this machine, and downloads are off or the hub does not answer.
+    """
+    if Path(name).is_dir():
+        return _in_folder(name, FILES)
+    repository = Repository(name, offline)
+    read_config(repository.required(CONFIG_FILE), name)  # This refuses a wrong model before its weights are fetched.
+    repository.announce(name, [TOKENIZER_FILE, WEIGHTS_FILE])
+    return [repository.required(file) for file in FILES]
+
+
+def tokenizer_definition(name: str, offline: bool = False) -> str:
+    """The text of a checkpoint's tokenizer.json. No other file is fetched. The arguments are those of `locate`."""
+    if Path(name).is_dir():
+        (path,) = _in_folder(name, (TOKENIZER_FILE,))
+    else:
+        repository = Repository(name, offline)
+        repository.announce(f"the tokenizer of {name}", [TOKENIZER_FILE])
+        path = repository.required(TOKENIZER_FILE)
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def _in_folder(name: str, files: tuple[str, ...]) -> list[Path]:
+    paths = [Path(name) / file for file in files]
     missing = [path.name for path in paths if not path.is_file()]
     if missing:
         raise QiqcError(
@@ -25,22 +54,6 @@ def locate(name: str) -> list[Path]:
             "as safetensors with a fast tokenizer."
         )
     return paths
-
-
-def _download(name: str, file: str) -> Path:
-    try:
-        import huggingface_hub as hub
-    except ImportError:
-        raise QiqcError(NEEDS_EXTRA) from None
-    try:
-        cached = hub.try_to_load_from_cache(name, file)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, file))
-    except Exception as error:  # The errors of the client and of its HTTP library share no narrower base.
-        cause = str(error).strip().partition("\n")[0]
-        raise QiqcError(
-            f"{name} is not a folder, and its {file} could not be downloaded from Hugging Face ({cause}). "
-            f"Check the id and the network, or name a folder that holds {', '.join(FILES)}."
-        ) from None
 
 
 def read_config(path: Path, name: str) -> Json:

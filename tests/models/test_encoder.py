@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,14 +77,11 @@ def test_vectors_from_a_checkpoint_cover_every_word(qiqc, data):
 
 
 def test_bad_checkpoints_get_a_clear_message(qiqc, data, monkeypatch):
-    def offline(*_):
-        raise ConnectionError("no route")
-
     def error(name):
         return qiqc("train", "--data", data, "--model", "encoder", "--set", f"encoder.checkpoint={name}", status=2).err
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    assert "could not be downloaded from Hugging Face (no route)" in error("nobody/nothing")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "is not on this machine, and downloads are off" in error("nobody/nothing")
     Path("tiny/model.safetensors").write_text("cut short")
     assert "damaged" in error("tiny")
     Path("tiny/config.json").write_text(json.dumps({"model_type": "gpt2"}))
