@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import check_outputs, no_more_readable_than
 from qiqc.core.progress import bar, log
-from qiqc.core.records import Record
+from qiqc.core.records import Json, Record
 from qiqc.core.settings import DataSettings
 from qiqc.data.tables.columns import Columns, choose_columns
 from qiqc.data.tables.names import LINE
 from qiqc.data.tables.read import open_table
 from qiqc.data.tables.rows import Rows, line_blocks, row_blocks, text_rows
-from qiqc.data.tables.write import Block, check_output_name, write_delimited, write_json_lines, write_table
+from qiqc.data.tables.write import Block, check_output_name, json_rows, write_delimited, write_json_lines, write_table
 from qiqc.data.text import FIELD_SEPARATOR
 from qiqc.inference.folder import load
 from qiqc.inference.model import Model
@@ -101,6 +101,11 @@ def predict(
             guarded,
         )
     return PredictResult(rows=rows, out=out)
+
+
+def prediction_records(model: Model, texts: Any, top: int | None = None) -> list[Json]:
+    """The objects that `predict --json` prints for `texts`, which are as `Model.predict` takes them."""
+    return json_rows(model.task.answer_columns(model.rule, model.estimates(texts), top))
 
 
 def _open_source(model: Model, file: Path | None, texts: Sequence[str], reading: DataSettings) -> Source:

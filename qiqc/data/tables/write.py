@@ -1,7 +1,6 @@
 """Write a table block by block, in the format that its name asks for. The user's text stays text."""
 
 import itertools
-import json
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,11 +13,12 @@ from pyarrow import csv
 from qiqc.core.compressed import OPENERS
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import replacing
+from qiqc.core.records import Json
 from qiqc.data.tables.workbook import write_workbook
+from qiqc.data.tables.written_cells import JSON, flat_column, json_values
 
 Block = dict[str, list[Any] | np.ndarray | pa.Array | pa.ChunkedArray]
 CSV_ROWS = 8192  # This many rows are formatted at a time.
-LIST_SEPARATOR = ","
 
 # A spreadsheet may run any cell that starts like this.
 STARTS_LIKE_FORMULA = r"^([\s\pZ]*[=+\-@]|[\t\r])"
@@ -43,7 +43,8 @@ def write_table(
         path: The file. Its suffix chooses the format, and CSV is the default.
         blocks: The rows, as blocks that all have the same columns. Any of them may be empty.
         verbatim: Columns that are never guarded against being run as formulas.
-        free_text: Columns in which every cell that starts like a formula is guarded.
+        free_text: The user's own columns. Every cell of theirs that starts like a formula is guarded, and where a
+            format has no lists, theirs become JSON text.
 
     Returns:
         How many cells were guarded with an apostrophe. Only CSV and TSV need that.
@@ -54,7 +55,7 @@ def write_table(
         if suffix in (".parquet", ".pq"):
             _write_parquet(temporary, blocks)
         elif suffix == ".xlsx":
-            write_workbook(temporary, _sheet_rows(blocks))
+            write_workbook(temporary, _sheet_rows(blocks, free_text))
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
                 if suffix not in (".jsonl", ".ndjson", ".json"):
@@ -76,7 +77,7 @@ def write_delimited(
         header: list[Block] = [{name: [name] for name in block}] if number == 0 else []
         for part in *header, block:
             columns = {}
-            for name, column in _with_lists_joined(part).items():
+            for name, column in _flat_columns(part, free_text).items():
                 if name not in verbatim and pa.types.is_string(column.type):
                     risky = _formulas(column, name in free_text)
                     if count := pc.sum(risky).as_py():
@@ -91,8 +92,14 @@ def write_delimited(
 def write_json_lines(file: TextIO, blocks: Iterable[Block]) -> None:
     """Write an object for each row to an open file."""
     for block in blocks:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in _as_arrow(block).to_pylist())
+        file.writelines(JSON.encode(row) + "\n" for row in json_rows(block))
         file.flush()
+
+
+def json_rows(block: Block) -> list[Json]:
+    """An object for each row of the `block`, of values that JSON can hold."""
+    columns = map(json_values, _as_arrow(block).columns)
+    return [dict(zip(block, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _formulas(column: pa.ChunkedArray, is_free_text: bool) -> pa.ChunkedArray:
@@ -124,23 +131,21 @@ def _as_arrow(block: Block) -> pa.Table:
         pa.large_string(): pa.string(),
         pa.list_(pa.null()): pa.list_(pa.string()),
     }
+    if not any(field.type in plain_types for field in table.schema):
+        return table
     return table.cast(pa.schema((field.name, plain_types.get(field.type, field.type)) for field in table.schema))
 
 
-def _with_lists_joined(block: Block) -> dict[str, pa.ChunkedArray]:
+def _flat_columns(block: Block, free_text: Collection[str]) -> dict[str, pa.ChunkedArray]:
     table = _as_arrow(block)
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    for name, column in columns.items():
-        if pa.types.is_list(column.type):
-            columns[name] = pc.binary_join(column.cast(pa.list_(pa.string())), LIST_SEPARATOR)
-    return columns
+    return {name: flat_column(table[name], joins_lists=name not in free_text) for name in block}
 
 
-def _sheet_rows(blocks: Iterable[Block]) -> Iterator[tuple[Any, ...]]:
+def _sheet_rows(blocks: Iterable[Block], free_text: Collection[str]) -> Iterator[tuple[Any, ...]]:
     for number, block in enumerate(blocks):
         if number == 0:
             yield tuple(block)
-        yield from zip(*(column.to_pylist() for column in _with_lists_joined(block).values()), strict=True)
+        yield from zip(*(column.to_pylist() for column in _flat_columns(block, free_text).values()), strict=True)
 
 
 def _write_parquet(path: Path, blocks: Iterable[Block]) -> None:
