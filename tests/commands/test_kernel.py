@@ -22,6 +22,23 @@ SCRIPT = Path("kernel/kernel.py")
 METADATA = Path("kernel/kernel-metadata.json")
 MODEL = "lab/tiny/Transformers/default/1"
 OTHER = ("--competition", "pets")
+ATTACHED = (*OTHER, "--attach-model", MODEL)
+# `make test-kaggle` sets this to an environment with the image's oldest versions and no qiqc.
+KERNEL_PYTHON = os.environ.get("KERNEL_PYTHON")
+slow = pytest.mark.skipif(not KERNEL_PYTHON, reason="only `make test-kaggle` runs this")
+# Runs a script without the packages that Kaggle's image may lack, and stops it before it reaches for the network.
+AS_ON_KAGGLE = """
+import os, runpy, sys
+
+def refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("The kernel used the network:", arguments, file=sys.stderr, flush=True)
+        os._exit(1)
+
+sys.addaudithook(refuse_network)
+sys.modules.update(dict.fromkeys(["onnx", "onnxruntime", "chardet", "fastapi", "uvicorn"]))
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -30,10 +47,9 @@ def kernel(qiqc):
 
 
 def run_script(folder):
-    """`make test-kaggle` sets KERNEL_PYTHON to an environment with the image's oldest versions and no qiqc."""
     (folder / "working").mkdir()
-    python = os.environ.get("KERNEL_PYTHON", sys.executable)
-    return subprocess.run([python, "-I", folder / SCRIPT], cwd=folder / "working", capture_output=True)
+    arguments = [KERNEL_PYTHON or sys.executable, "-I", "-c", AS_ON_KAGGLE, folder / SCRIPT]
+    return subprocess.run(arguments, cwd=folder / "working", capture_output=True)
 
 
 @pytest.fixture
@@ -103,11 +119,13 @@ def test_a_script_that_kaggle_would_refuse_is_not_written(kernel, monkeypatch):
     [
         (("--config", "distilled"), "outside the competition's rules"),
         (("--model", "encoder"), "outside the competition's rules"),
+        (("--set", "encoder.checkpoint=lab/tiny"), "outside the competition's rules"),
         (("--vectors", "hf:any"), "outside the competition's rules"),
         (("--vectors", "mine.vec"), "outside the competition's rules"),
         (("--competition", SLUG.upper(), "--attach-dataset", "lab/words"), "outside the competition's rules"),
         ((*OTHER, "--model", "encoder"), "add --attach-dataset"),
         ((*OTHER, "--config", "distilled"), "add --attach-dataset"),
+        ((*OTHER, "--set", "encoder.checkpoint=lab/tiny"), "add --attach-dataset"),
         ((*OTHER, "--vectors", "glove"), "add --attach-dataset"),
         ((*OTHER, "--attach-dataset", "words"), "write OWNER/SLUG"),
         ((*OTHER, "--attach-model", "lab/tiny/transformers/default"), "VARIATION/VERSION"),
@@ -193,6 +211,11 @@ def test_the_default_recipe_is_given_the_attached_checkpoint(attachment, folder,
     assert settings_of(command(*attachment)).kinds["encoder"].checkpoint == str(checkpoint)
 
 
+def test_the_default_recipe_does_without_a_checkpoint(command, tmp_path):
+    touch(tmp_path / "input/words/config.json")
+    assert not any(value.startswith("encoder.") for value in command("--attach-dataset", "lab/words")["--set"])
+
+
 def test_one_of_several_checkpoints_is_chosen_by_name(command, tmp_path):
     for name in ("small", "Large"):
         write_checkpoint(tmp_path / "input/both" / name)
@@ -231,19 +254,25 @@ def test_what_the_mounts_lack_is_named(options, message, command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mount", "options"),
+    ("mount", "options", "printed"),
     [
-        ("input", [*SMOKE, "--model", "rcnn", "--model", "dcnn", "--model", "linear"]),
-        (f"input/{SLUG}", ["--config", "competition", "--model", "linear"]),
-        ("input/competitions/pets", [*OTHER, *SMOKE, "--model", "encoder", "--attach-model", MODEL]),
+        ("input/competitions/pets", [*ATTACHED, *SMOKE, "--model", "encoder"], "encoder"),
+        pytest.param("input", [*SMOKE, "--model", "rcnn", "--model", "dcnn"], "dcnn", marks=slow),
+        pytest.param(f"input/{SLUG}", ["--config", "competition", "--folds", "2", "--epochs", "1"], "rcnn", marks=slow),
+        pytest.param("input/pets", [*ATTACHED, *SMOKE, "--set", "train.teacher=encoder"], "encoder", marks=slow),
+        # With no model named, the default uses an attached encoder, and otherwise none.
+        pytest.param(f"input/competitions/{SLUG}", ["--folds", "1", "--epochs", "1"], "rcnn + linear", marks=slow),
+        pytest.param("input/pets", [*ATTACHED, "--folds", "1", "--epochs", "1"], "encoder", marks=slow),
     ],
 )
-def test_the_script_runs_alone_and_leaves_only_the_submission(mount, options, kernel, data, tmp_path):
+def test_the_script_runs_alone_and_leaves_only_the_submission(mount, options, printed, kernel, data, tmp_path):
     kernel(*options)
     shutil.copytree(data, tmp_path / mount)
     write_checkpoint(tmp_path / "input/models" / MODEL.lower())
     done = run_script(tmp_path)
     assert done.returncode == 0, done.stderr.decode()
+    _command, _, results = done.stdout.decode().partition("\n")
+    assert printed in results + done.stderr.decode()
     assert os.listdir("working") == ["submission.csv"]
     assert len(read_csv("working/submission.csv")) == 120
     assert b"\r" not in done.stderr and b"\x1b" not in done.stderr

@@ -3,14 +3,15 @@
 import re
 from pathlib import PurePosixPath, PureWindowsPath
 
-from qiqc.core.config import Dotted, Settings
+from qiqc.core.config import Dotted
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Record
 from qiqc.data.inputs import SLUG as QUORA
 from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, COMPETITION, COMPETITION_NAMES, NO_VECTORS
-from qiqc.models.kinds import KINDS, checkpoint_of, settings_from
+from qiqc.models.kinds import KINDS, settings_from
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"  # one part of an address on Kaggle
+CHECKPOINT = "encoder.checkpoint"  # the setting that serves every pretrained kind of model
 ATTACH_OPTIONS = "--attach-dataset OWNER/SLUG or --attach-model OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"
 
 
@@ -45,6 +46,14 @@ class Job(Record):
         for choice in self.vectors:
             _check_file_name("--vectors", choice.removeprefix(CHECKPOINT_PREFIX))
 
+    def checkpoint_users(self) -> list[str]:
+        """Whatever the settings name that cannot do without a pretrained checkpoint."""
+        train = settings_from(self.settings).train
+        if not train.models and CHECKPOINT in self.settings:
+            return [f"{CHECKPOINT} = {self.settings[CHECKPOINT]}"]
+        named = {*train.models, train.teacher}
+        return [f"The model {name}" for name, kind in KINDS.items() if name in named and kind.reads == "pieces"]
+
     def _check_addresses(self) -> None:
         if not re.fullmatch(NAME, self.competition):
             raise QiqcError(f"--competition {self.competition}: give only the SLUG of kaggle.com/competitions/SLUG.")
@@ -61,15 +70,8 @@ class Job(Record):
     def _outside_needs(self) -> list[str]:
         """The chosen models and vectors that need more than the competition's own files."""
         at_hand = [NO_VECTORS, *COMPETITION] if self.competition == QUORA else [NO_VECTORS]
-        models = [f"The pretrained {model}" for model in named_pretrained_models(settings_from(self.settings))]
         vectors = [f"--vectors {choice}" for choice in self.vectors if choice not in at_hand]
-        return models + vectors
-
-
-def named_pretrained_models(settings: Settings) -> list[str]:
-    """The kinds that the recipe names, as a member or as the teacher, and that start from a checkpoint."""
-    named = {*settings.train.models, settings.train.teacher}
-    return [model for model in KINDS if model in named and checkpoint_of(model, settings)]
+        return self.checkpoint_users() + vectors
 
 
 def _check_file_name(option: str, name: str) -> None:

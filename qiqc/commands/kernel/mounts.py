@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from qiqc.commands.kernel.job import Job, named_pretrained_models
+from qiqc.commands.kernel.job import CHECKPOINT, Job
 from qiqc.core.config import AUTO, Dotted
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
@@ -12,7 +12,7 @@ from qiqc.data.inputs import KAGGLE_MOUNTS
 from qiqc.data.places import quoted
 from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, COMPETITION, NO_VECTORS
 from qiqc.models.checkpoint_files import CONFIG_FILE, FILES
-from qiqc.models.kinds import KINDS, checkpoint_of, settings_from
+from qiqc.models.kinds import settings_from
 
 INPUT_ROOTS = (Path("/kaggle/input"), Path("../input"))
 
@@ -83,7 +83,7 @@ def command_for(job: Job, scratch: Path) -> list[str]:
         words += [option, str(path)]
     for choice in job.vectors:
         words += ["--vectors", _mounted_vectors(choice, mounts)]
-    for key, value in (job.settings | _mounted_checkpoints(job, mounts)).items():
+    for key, value in (job.settings | _mounted_checkpoint(job, mounts)).items():
         words += ["--set", f"{key}={_as_toml(value)}"]
     return words
 
@@ -130,21 +130,15 @@ def _mounted_vectors(choice: str, mounts: Mounts) -> str:
     return str(mounts.file("--vectors", choice))
 
 
-def _mounted_checkpoints(job: Job, mounts: Mounts) -> Dotted:
-    """The settings that point pretrained kinds of model at their attached folders."""
-    settings = settings_from(job.settings)
-    models = named_pretrained_models(settings)
-    if not settings.train.models and mounts.checkpoints():
-        models = list(KINDS)  # The default recipe is free to use any of them.
-    elif not settings.train.models and not models and job.models:
+def _mounted_checkpoint(job: Job, mounts: Mounts) -> Dotted:
+    """The setting that points pretrained kinds of model at their attached folder, if the job has a use for it."""
+    chooses_its_models = not settings_from(job.settings).train.models
+    if job.checkpoint_users() or (chooses_its_models and mounts.checkpoints()):
+        folder = mounts.checkpoint(f"--set {CHECKPOINT}=", job.settings.get(CHECKPOINT, ""))
+        return {CHECKPOINT: str(folder)}
+    if chooses_its_models and job.models:
         log.warning("%s Until then, no pretrained encoder is used.", mounts.no_checkpoint())
-
-    folders: Dotted = {}
-    for model in models:
-        if name := checkpoint_of(model, settings):
-            key = f"{model}.checkpoint"
-            folders[key] = str(mounts.checkpoint(f"--set {key}=", name))
-    return folders
+    return {}
 
 
 def _as_toml(value: object) -> str:

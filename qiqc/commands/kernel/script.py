@@ -1,8 +1,8 @@
 """The one file that Kaggle takes: a job, the whole package, and a few lines that unpack the one to run the other."""
 
 import base64
+import bz2
 import json
-import lzma
 import pprint
 from string import Template
 
@@ -21,8 +21,8 @@ It unpacks qiqc into a scratch folder, and carries out this job.
 """
 
 import base64
+import bz2
 import json
-import lzma
 import os
 import shlex
 import sys
@@ -53,7 +53,7 @@ def folder_for_scratch():
 
 
 def unpack_package(folder):
-    sources = json.loads(lzma.decompress(base64.b64decode(PACKAGE)))
+    sources = json.loads(bz2.decompress(base64.b64decode(PACKAGE)))
     for name, source in sources.items():
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def run_job(scratch):
     return status_of(words)
 
 
-# The text of each of qiqc's modules, by its path: JSON, compressed with xz, in base 64.
+# The text of each of qiqc's modules, by its path: JSON, compressed with bzip2, in base 64.
 PACKAGE = """
 $package
 """
@@ -101,6 +101,6 @@ def check_size(script: str) -> None:
 
 
 def _packed_package() -> str:
-    compressed = lzma.compress(json.dumps(package_sources()).encode("ascii"))
+    compressed = bz2.compress(json.dumps(package_sources()).encode("ascii"))
     text = base64.b64encode(compressed).decode("ascii")
     return "\n".join(text[start : start + LINE_LENGTH] for start in range(0, len(text), LINE_LENGTH))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from qiqc.commands.kernel.folder import METADATA_FILE, SCRIPT_FILE, Metadata, write_folder
-from qiqc.commands.kernel.job import NAME, Job
+from qiqc.commands.kernel.job import CHECKPOINT, NAME, Job
 from qiqc.commands.kernel.script import script_for
 from qiqc.commands.request import Request
 from qiqc.core.config import Dotted, Settings, config_path
@@ -78,9 +78,9 @@ def _guard_minutes(competition: str, gpu: bool) -> int:
 
 def _kernel_settings(settings: Settings, guard_minutes: int | None) -> Dotted:
     chosen = settings.chosen()
-    for key, value in chosen.items():
-        if key.endswith(".checkpoint") and os.path.isabs(value):
-            chosen[key] = os.path.basename(value)  # Of a folder on this machine, only the name helps to find its copy.
+    if os.path.isabs(chosen.get(CHECKPOINT, "")):
+        # Of a folder on this machine, only the name helps to find its copy.
+        chosen[CHECKPOINT] = Path(chosen[CHECKPOINT]).name
     if guard_minutes:
         chosen["train.time_budget"] = f"{guard_minutes}m"
         chosen["train.seeds"] = settings.train.seeds or 1  # Otherwise the budget would be filled with more seeds.
