@@ -12,8 +12,9 @@ from qiqc.tasks.scoring.measurement import ratio
 # A promise is to hold 9 times in 10. The risks add up to less, since new rows have some luck of their own.
 RISK = 0.025  # that the bound at one cut is wrong
 SEARCH_RISK = 0.05  # that any of the cuts passes by luck
-# Accuracy falls steadily as more rows are answered, so the search adds little to the risk at the last cut.
-ABSTAINING_RISK = 0.09
+# An abstaining rule may take this much of both risks. Where accuracy falls steeply as more rows are answered, only
+# the last cut's bound can be wrong. Where it is flat, only the search can.
+ABSTAINING_RISK = 0.08
 FEWEST_USEFUL_ROWS = 30  # A cut that accepts fewer has little chance to show a high precision by luck.
 
 REMEDY = "Ask for less, label more rows, or train a better model."
@@ -60,7 +61,7 @@ def guaranteed_threshold(
                 f"{cannot}: the {rows} can show a recall of {most} at most. Ask for less, or label more rows."
             )
     if min_precision:
-        precision = _shown_precision(true_positives, accepted, RISK)
+        precision = _shown_precision(true_positives, accepted, RISK, SEARCH_RISK)
         most = _rounded_down(precision[allowed].max())
         allowed &= precision >= min_precision
         if not allowed.any():
@@ -84,7 +85,9 @@ def guaranteed_confidence(
     """
     curve = Ranking(confidence).curve(right)
     repeats = _design_effect(right, confidence, groups)
-    precision = _shown_precision(curve.true_positives / repeats, curve.accepted / repeats, ABSTAINING_RISK)
+    right_answers = curve.true_positives / repeats
+    answers = curve.accepted / repeats
+    precision = _shown_precision(right_answers, answers, ABSTAINING_RISK, ABSTAINING_RISK)
     allowed = np.flatnonzero(precision >= min_precision)
     if len(allowed) == 0:
         best = int(precision.argmax())
@@ -102,7 +105,7 @@ def _goal(curve: Curve, min_precision: float | None, min_recall: float | None) -
     return curve.recall if min_precision else curve.precision
 
 
-def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray, risk: float) -> np.ndarray:
+def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray, risk: float, search_risk: float) -> np.ndarray:
     """The highest precision that can be promised at each cut.
 
     Among many cuts, some pass a bound by luck. So one cut must first pass a stricter bound, which
@@ -111,7 +114,7 @@ def _shown_precision(true_positives: np.ndarray, accepted: np.ndarray, risk: flo
     """
     # Neighbouring cuts share most of their rows. A new chance comes each time that these grow by a factor of e.
     chances = 1 + math.log(max(true_positives[-1] / FEWEST_USEFUL_ROWS, 1))
-    strict = _lower_bound(true_positives, accepted, min(risk, SEARCH_RISK / chances)).tolist()
+    strict = _lower_bound(true_positives, accepted, min(risk, search_risk / chances)).tolist()
     ordinary = _lower_bound(true_positives, accepted, risk).tolist()
     shown = np.empty(len(accepted))
     reached = 0.0

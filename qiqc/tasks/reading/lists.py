@@ -12,6 +12,7 @@ from qiqc.tasks.reading.spelling import PLACEHOLDERS, WHOLE_NUMBER, canonical
 
 SEPARATORS = (",", "#", "|", ";")
 DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+(,[0-9]+)?")
+NOT_YET = "?"  # marks a row without a label, where an empty cell would say that none applies
 
 
 class CellFormat(Record):
@@ -25,6 +26,8 @@ class CellFormat(Record):
         """The labels in `cell` as they are spelt, or None if the row has not been labelled."""
         if not cell.strip():
             return [] if self.empty_is_none else None
+        if self.empty_is_none and cell.strip() == NOT_YET:
+            return None
         parts = as_list(cell) if self.lists else None
         if parts is None:
             parts = cell.split(self.separator) if self.separator else [cell]
