@@ -2,7 +2,7 @@
 
 Lengths, word frequencies and the vector file's shape follow the real data.
 
-    python scripts/load.py OUT [TRAIN_ROWS TEST_ROWS VECTOR_LINES]
+    python -m scripts.load OUT [TRAIN_ROWS TEST_ROWS VECTOR_LINES]
 """
 
 import sys

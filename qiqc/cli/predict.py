@@ -23,6 +23,10 @@ def predict(
         Path | None, option("--out", "FILE", ".csv, .tsv, .jsonl, .parquet or .xlsx. Default: CSV on standard output.")
     ] = None,
     with_text: Annotated[bool, option("--with-text", None, "Copy each text into the output.")] = False,
+    keep_columns: Annotated[bool, option("--keep-columns", None, "Copy every column of the input.")] = False,
+    top: Annotated[
+        int | None, option("--top", "K", "List the K likeliest labels, in place of every label's probability.")
+    ] = None,
     as_json: Annotated[
         bool, option("--json", None, "Print a JSON object for each row or, with --out, one for the file.")
     ] = False,
@@ -31,11 +35,20 @@ def predict(
     from qiqc.commands.predict import predict
 
     result = predict(
-        model, file=file, texts=text or [], reading=reading.settings(), out=out, with_text=with_text, as_json=as_json
+        model,
+        file=file,
+        texts=text or [],
+        reading=reading.settings(),
+        out=out,
+        with_text=with_text,
+        keep_columns=keep_columns,
+        top=top,
+        as_json=as_json,
     )
     if out:
         show(result, _predicted, as_json, [out])
 
 
 def _predicted(result: "PredictResult") -> Lines:
-    yield f"{result.out}: {plural(result.rows, 'row')}"
+    unsure = f", {result.abstained:,} of them left without a prediction" if result.abstained else ""
+    yield f"{result.out}: {plural(result.rows, 'row')}{unsure}"

@@ -1,47 +1,42 @@
 """`predict`: score a file or a stream of any length, a block at a time."""
 
-import io
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
+from qiqc.commands.predict_sources import Source, join_options, open_source, table_source, text_columns_of
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import check_outputs, no_more_readable_than
 from qiqc.core.progress import bar, log
 from qiqc.core.records import Json, Record
 from qiqc.core.settings import DataSettings
-from qiqc.data.tables.columns import Columns, choose_columns
-from qiqc.data.tables.names import LINE
-from qiqc.data.tables.read import open_table
-from qiqc.data.tables.rows import Rows, line_blocks, row_blocks, text_rows
+from qiqc.data.tables.kept import KeptColumns, without_clashes
+from qiqc.data.tables.rows import Rows
 from qiqc.data.tables.write import Block, check_output_name, json_rows, write_delimited, write_json_lines, write_table
-from qiqc.data.text import FIELD_SEPARATOR
 from qiqc.inference.folder import load
 from qiqc.inference.model import Model
+
+__all__ = ["PredictResult", "join_options", "predict", "prediction_records", "table_source", "text_columns_of"]
 
 STANDARD_INPUT = Path("/dev/stdin")
 BLOCKS_AT_WORK = 2
 
 
+class Answered(NamedTuple):
+    rows: Rows
+    columns: Block  # the model's
+    abstained: int
+
+
 class PredictResult(Record):
     rows: int
     out: Path | None
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where the texts come from."""
-
-    blocks: Iterable[Rows]
-    columns: Columns
-    reads_ahead: bool = False  # That is faster, but it would hold back a slow pipe's answers.
+    abstained: int = 0  # the rows whose prediction is empty
 
 
 def predict(
@@ -52,6 +47,8 @@ def predict(
     reading: DataSettings | None = None,
     out: Path | None = None,
     with_text: bool = False,
+    keep_columns: bool = False,
+    top: int | None = None,
     as_json: bool = False,
 ) -> PredictResult:
     """Write one row for each text, in order.
@@ -63,44 +60,40 @@ def predict(
         reading: How to read the file.
         out: The table to write. Without it, the rows go to standard output.
         with_text: Whether to copy each text into the output.
+        keep_columns: Whether to copy every column of the input.
+        top: How many of the likeliest labels to list, in place of every label's probability.
         as_json: Whether standard output gets JSON Lines in place of CSV.
     """
     if str(file) == "-":
         file = None
     if file and texts:
         raise QiqcError("Give a file or --text, not both.")
+    if top is not None and top < 1:
+        raise QiqcError(f"--top {top}: give 1 or more.")
     read = [] if texts else [file or STANDARD_INPUT]
     if out:
         check_outputs({"--out": out}, [*folder.glob("*"), *read])
         check_output_name(out)
     model = load(folder)
-    source = _open_source(model, file, texts, reading or DataSettings())
+    answer_names = list(model.task.answer_columns(model.rule, np.zeros((0, model.task.outputs)), top))
+    source = open_source(model, file, texts, reading or DataSettings())
+    copied = CopiedColumns(source, with_text, keep_columns, answer_names)
 
-    rows = 0
+    row_count = 0
+    abstained = 0
 
-    def counted() -> Iterator[Block]:
-        nonlocal rows
+    def blocks() -> Iterator[Block]:
+        nonlocal row_count, abstained
         with bar("predict", None, " rows") as progress:
-            for block, length in _predictions(model, source, with_text):
-                yield block
-                rows += length
-                progress.update(length)
+            for rows, answers, unanswered in _answers(model, source, top):
+                yield copied.of(rows) | answers
+                row_count += len(rows)
+                abstained += unanswered
+                progress.update(len(rows))
 
-    guarded = 0
-    if out:
-        with no_more_readable_than(read):
-            guarded = write_table(out, counted(), free_text=source.columns.text)
-    elif as_json:
-        write_json_lines(sys.stdout, counted())
-    else:
-        guarded = write_delimited(sys.stdout, counted(), free_text=source.columns.text)
-    if guarded:
-        log.warning(
-            "%d cell(s) got a leading apostrophe, so that a spreadsheet will not run them as formulas. "
-            "JSON Lines, Parquet and xlsx keep them as they are.",
-            guarded,
-        )
-    return PredictResult(rows=rows, out=out)
+    with no_more_readable_than(read if out else []):
+        _write(blocks(), out, as_json, copied.free_text)
+    return PredictResult(rows=row_count, out=out, abstained=abstained)
 
 
 def prediction_records(model: Model, texts: Any, top: int | None = None) -> list[Json]:
@@ -108,80 +101,72 @@ def prediction_records(model: Model, texts: Any, top: int | None = None) -> list
     return json_rows(model.task.answer_columns(model.rule, model.estimates(texts), top))
 
 
-def _open_source(model: Model, file: Path | None, texts: Sequence[str], reading: DataSettings) -> Source:
-    if file:
-        return table_source(model, file, reading)
-    fields = model.columns.text
-    columns = Columns(text=fields if len(fields) > 1 else ("text",))
-    if texts:
-        return Source([text_rows(join_options(model, texts))], columns)
-    lines = line_blocks(cast(io.BufferedIOBase, sys.stdin.buffer), reading.encoding)
-    return Source((_split_at_tabs(rows, fields) for rows in lines), columns)
+class CopiedColumns:
+    """The input's columns that the output starts with. One named like any of `answer_names` is renamed."""
+
+    def __init__(self, source: Source, with_text: bool, keep_columns: bool, answer_names: Sequence[str]) -> None:
+        self._columns = source.columns
+        self._with_text = with_text or keep_columns
+        id_column = source.columns.id
+        self._kept = None
+        if keep_columns and source.table:
+            self._kept = KeptColumns(source.table)
+            in_table = source.table.names
+            in_header = self._kept.names
+        else:
+            in_table = [] if id_column is None else [id_column]
+            in_table += [name for name in source.columns.text if self._with_text]
+            in_header = in_table
+        self._names = without_clashes(in_header, answer_names)
+        for before, after in zip(in_header, self._names, strict=True):
+            if before != after:
+                log.info("The output has a column %r of its own, so the input's is called %r.", before, after)
+        self.free_text = [name for name, column in zip(self._names, in_table, strict=True) if column != id_column]
+
+    def of(self, rows: Rows) -> Block:
+        """Call it once for each block of `rows`, in order."""
+        if self._kept:
+            return dict(zip(self._names, self._kept.take(len(rows)), strict=True))
+        columns = [] if self._columns.id is None else [rows.table["id"]]
+        if self._with_text:
+            columns += text_columns_of(rows, self._columns).values()
+        return dict(zip(self._names, columns, strict=True))
 
 
-def table_source(model: Model, file: Path, reading: DataSettings) -> Source:
-    table = open_table(file, reading, model.columns)
-    columns = choose_columns(table, reading, labelled=False, known=model.columns)
-
-    def blocks() -> Iterator[Rows]:
-        yield from row_blocks(table, columns)
-        for notice in table.notices:
-            log.info("%s: %s", file, notice)
-
-    return Source(blocks(), columns, reads_ahead=True)
-
-
-def join_options(model: Model, texts: Sequence[str]) -> list[str]:
-    """One string for each row. A model of several text columns takes that many --text options for a row."""
-    fields = model.columns.text
-    if len(texts) % len(fields):
-        raise QiqcError(f"The model reads {len(fields)} texts ({', '.join(fields)}). Give a --text for each, in order.")
-    rows = [tuple(texts[start : start + len(fields)]) for start in range(0, len(texts), len(fields))]
-    return model.joined(rows).to_pylist()
-
-
-def _split_at_tabs(rows: Rows, fields: Sequence[str]) -> Rows:
-    if len(fields) == 1 or not len(rows):
-        return rows
-    texts = pc.replace_substring(rows.table["text"], FIELD_SEPARATOR, " ")
-    faulty = pc.index(pc.equal(pc.count_substring(texts, "\t"), len(fields) - 1), False).as_py()
-    if faulty >= 0:
-        raise QiqcError(
-            f"Standard input, line {rows.table[LINE][faulty]}: the model reads {len(fields)} texts "
-            f"({', '.join(fields)}). Put a tab between them, or give a table."
+def _write(blocks: Iterable[Block], out: Path | None, as_json: bool, free_text: Sequence[str]) -> None:
+    guarded = 0
+    if out:
+        guarded = write_table(out, blocks, free_text=free_text)
+    elif as_json:
+        write_json_lines(sys.stdout, blocks)
+    else:
+        guarded = write_delimited(sys.stdout, blocks, free_text=free_text)
+    if guarded:
+        log.warning(
+            "%d cell(s) got a leading apostrophe, so that a spreadsheet will not run them as formulas. "
+            "JSON Lines, Parquet and xlsx keep them as they are.",
+            guarded,
         )
-    return Rows(pa.table({"text": pc.replace_substring(texts, "\t", FIELD_SEPARATOR), LINE: rows.table[LINE]}))
 
 
-def _predictions(model: Model, source: Source, with_text: bool) -> Iterator[tuple[Block, int]]:
-    """Each block's columns, and its length."""
+def _answers(model: Model, source: Source, top: int | None) -> Iterator[Answered]:
     task = model.task
 
-    def score(rows: Rows) -> tuple[Block, int]:
+    def answer(rows: Rows) -> Answered:
         estimates = task.link(model.logits(rows.table["text"]))
-        block: Block = {}
-        if source.columns.id is not None:
-            block[source.columns.id] = rows.table["id"]
-        if with_text:
-            block |= text_columns_of(rows, source.columns)
-        return block | task.prediction_columns(task.decide(model.rule, estimates), estimates), len(rows)
+        abstained = np.count_nonzero(~task.answered(model.rule, estimates))
+        return Answered(rows, task.answer_columns(model.rule, estimates, top), int(abstained))
 
-    return _overlapped(score, source.blocks) if source.reads_ahead else map(score, source.blocks)
+    # Reading ahead is faster, but it would hold back a slow pipe's answers.
+    return _overlapped(answer, source.blocks) if source.table else map(answer, source.blocks)
 
 
-def text_columns_of(rows: Rows, columns: Columns) -> Block:
-    if len(columns.text) == 1:
-        return {columns.text[0]: rows.table["text"]}
-    fields = pc.split_pattern(rows.table["text"], FIELD_SEPARATOR)
-    return {name: pc.list_element(fields, number) for number, name in enumerate(columns.text)}
-
-
-def _overlapped(score: Callable[[Rows], tuple[Block, int]], blocks: Iterable[Rows]) -> Iterator[tuple[Block, int]]:
+def _overlapped(answer: Callable[[Rows], Answered], blocks: Iterable[Rows]) -> Iterator[Answered]:
     """Like `map`, with several blocks at work while the caller reads and writes others."""
-    pending: deque[Future[tuple[Block, int]]] = deque()
+    pending: deque[Future[Answered]] = deque()
     with ThreadPoolExecutor(BLOCKS_AT_WORK) as pool:
         for number, rows in enumerate(blocks):
-            pending.append(pool.submit(score, rows))
+            pending.append(pool.submit(answer, rows))
             # The first block goes alone, since it loads the model.
             if len(pending) > BLOCKS_AT_WORK or number == 0:
                 yield pending.popleft().result()

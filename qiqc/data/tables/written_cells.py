@@ -20,7 +20,10 @@ def json_values(column: pa.ChunkedArray) -> list[Any]:
         return pc.if_else(pc.is_finite(numbers), numbers, None).to_pylist()
     if pa.types.is_string(column.type) or pa.types.is_integer(column.type):
         return column.to_pylist()
-    return list(map(_json_value, column.to_pylist()))
+    values = column.to_pylist()
+    if getattr(column.type, "extension_name", None) == "arrow.json":
+        values = [None if cell is None else json.loads(cell) for cell in values]
+    return list(map(_json_value, values))
 
 
 def _json_value(value: Any) -> Any:
