@@ -30,6 +30,7 @@ class ScoredRows:
         texts: One string for each row, as `join_fields` makes it of those columns.
         corpus: The texts, encoded under `rules`.
         ids: Each row's id, as a string or an integer.
+        has_ids: Whether those come from the table. If not, they number its rows.
         lines: Each row's line in its file.
         targets: As `Task.parse` gives them.
         estimates: [rows, outputs], as `Task.link` gives them.
@@ -45,6 +46,7 @@ class ScoredRows:
     texts: pa.ChunkedArray
     corpus: Corpus
     ids: pa.ChunkedArray
+    has_ids: bool
     lines: pa.ChunkedArray
     targets: np.ndarray
     estimates: np.ndarray

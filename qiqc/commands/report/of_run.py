@@ -25,6 +25,7 @@ def validation_rows(run: Run, decision: Decision) -> ScoredRows:
         texts=dataset.table["text"].take(rows),
         corpus=dataset.corpus.take(rows),
         ids=dataset.ids(rows),
+        has_ids=dataset.columns.id is not None,
         lines=dataset.table["line"].take(rows),
         targets=out_of_fold.targets,
         estimates=out_of_fold.estimates,

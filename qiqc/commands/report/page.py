@@ -1,6 +1,6 @@
 """Put the page together and write it. Jinja escapes everything, so the user's text stays text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -15,7 +15,12 @@ from qiqc.core.version import VERSION
 
 
 def write_page(
-    out: Path, heading: Heading, scored: ScoredRows, training: Training | None = None, terms: list[str] | None = None
+    out: Path,
+    heading: Heading,
+    scored: ScoredRows,
+    training: Training | None = None,
+    terms: list[str] | None = None,
+    first_sections: Sequence[Section] = (),
 ) -> None:
     """Write one HTML file that needs no other, and no network.
 
@@ -25,13 +30,14 @@ def write_page(
         scored: The rows to report on.
         training: How the model was made, if that is known.
         terms: The user's terms, to report on the texts that mention each.
+        first_sections: The caller's own, which come straight after the scores.
     """
     page = _template().render(
         heading=heading,
         rule=scored.task.describe_rule(scored.rule, scored.scores),
         warnings=[*headline.useless_warning(scored), *heading.warnings],
         cards=headline.cards(scored),
-        sections=list(filter(None, _sections(scored, training, terms))),
+        sections=[*first_sections, *filter(None, _sections(scored, training, terms))],
         version=VERSION,
     )
     with replacing(out) as temporary:

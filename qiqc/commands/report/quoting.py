@@ -106,5 +106,6 @@ def _quote(scored: ScoredRows, row: int, caption: str, openings: list[Opening], 
         Field(name if are_named else None, [*its_spans, ELLIPSIS] if opening.is_cut else its_spans)
         for name, opening, its_spans in zip(scored.text_columns, openings, spans, strict=True)
     ]
-    row_id = str(scored.ids[row].as_py())[:ID_CHARACTERS]
-    return Quote(fields, f"{caption} · id {row_id}")
+    if not scored.has_ids:
+        return Quote(fields, f"{caption} · line {scored.lines[row].as_py()}")
+    return Quote(fields, f"{caption} · id {str(scored.ids[row].as_py())[:ID_CHARACTERS]}")
