@@ -41,6 +41,8 @@ class KaggleFiles:
     ] = None
     test: Annotated[str | None, option("--test", "NAME", "The table to write a submission for, likewise.")] = None
     extra_train: Annotated[str | None, option("--extra-train", "NAME", "More labelled rows, likewise.")] = None
+    valid: Annotated[str | None, option("--valid", "NAME", "The table to validate on, likewise.")] = None
+    unlabelled: Annotated[str | None, option("--unlabelled", "NAME", "More texts for a teacher, likewise.")] = None
     vectors: Annotated[
         list[str] | None,
         option("--vectors", "NAME", "One of Quora's sets, an attached file, hf:NAME or none. Repeatable."),
@@ -50,7 +52,13 @@ class KaggleFiles:
         from qiqc.commands.kernel.job import Job
         from qiqc.data.inputs import SLUG
 
-        tables = {"--train": self.train, "--test": self.test, "--extra-train": self.extra_train}
+        tables = {
+            "--train": self.train,
+            "--test": self.test,
+            "--extra-train": self.extra_train,
+            "--valid": self.valid,
+            "--unlabelled": self.unlabelled,
+        }
         return Job(
             competition=SLUG if self.competition is None else self.competition.lower(),
             datasets=list(dict.fromkeys(self.attach_dataset or [])),

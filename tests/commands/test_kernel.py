@@ -227,6 +227,12 @@ def test_one_of_several_checkpoints_is_chosen_by_name(command, tmp_path):
         command(*recipe)
 
 
+@pytest.mark.parametrize("option", ["--train", "--extra-train", "--valid", "--unlabelled"])
+def test_a_table_is_found_by_its_name(option, command, tmp_path):
+    table = touch(tmp_path / "input/competitions/pets/more/rows.csv")
+    assert command(option, "rows.csv")[option] == [str(table)]
+
+
 def test_vector_files_are_found_in_an_attachment(command, tmp_path):
     glove = touch(tmp_path / "input/words/english/glove.840B.300d.txt")
     archive = touch(tmp_path / "input/words/more.zip")

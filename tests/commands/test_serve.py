@@ -25,7 +25,7 @@ from qiqc.commands.serve.gate import Gate
 from qiqc.commands.serve.limits import Limits
 from qiqc.core.errors import QiqcError
 
-MAX_BODY = 5000
+MAX_BODY = 30_000
 MAX_TEXTS = 20
 PATIENCE = 60  # seconds, for what should take none
 PRIVATE = "zq-private-words"
@@ -185,6 +185,7 @@ def test_a_model_of_numbers_with_two_text_columns(tmp_path, qiqc):
         ("/predict", json.dumps({"texts": [""] * (MAX_TEXTS + 1)}), 413, "--max-texts"),
         ("/explain", b'{"text": "a", "label": "cow"}', 422, "'cow' is not one of the model's labels"),
         ("/explain", json.dumps({"text": "a " * 2001}), 422, "2,001 words"),
+        ("/explain", json.dumps({"text": "a" * 20_001}), 413, "20,000 characters"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -195,7 +196,7 @@ def test_a_bad_request_is_told_the_cause(path, body, status, cause, client):
 
 
 @pytest.mark.parametrize("chunked", [False, True])
-@pytest.mark.parametrize(("size", "status"), [(MAX_BODY, 200), (MAX_BODY + 1, 413), (400 * MAX_BODY, 413)])
+@pytest.mark.parametrize(("size", "status"), [(MAX_BODY, 200), (MAX_BODY + 1, 413), (100 * MAX_BODY, 413)])
 def test_the_limit_on_a_body_is_exact(size, status, chunked, client):
     body = json.dumps(ONE_TEXT).encode("utf-8-sig").ljust(size)
     content = (body[start : start + 3000] for start in range(0, size, 3000)) if chunked else body

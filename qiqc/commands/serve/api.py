@@ -63,8 +63,11 @@ def build_api(model: Model, limits: Limits, needs_token: bool) -> FastAPI:
     async def explain(request: Request) -> Response:
         """Give each word's contribution to one prediction, as `qiqc explain --json` does."""
         body = parse(await request.body(), ExplainRequest)
-        rows = [row_of(body.text, columns, "text")]
-        (answer,) = await _answers(explanations, rows, body.label, f"{limits.queued_explanations} queued explanations")
+        row = row_of(body.text, columns, "text")
+        if sum(map(len, row)) > limits.explained_characters:
+            detail = f"The text has over {limits.explained_characters:,} characters. Give the part that matters."
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
+        (answer,) = await _answers(explanations, [row], body.label, f"{limits.queued_explanations} queued explanations")
         return JSONResponse(answer)
 
     @api.get("/health")
