@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,8 +12,12 @@ import pyarrow as pa
 
 from qiqc.core.errors import QiqcError
 from qiqc.data.corpus import FIELD_SEPARATOR, PAD, Corpus, cut_longest_first, offsets_of
+from qiqc.models.pieces_by_word import framed, pieces_by_word, splits_at_spaces
 
 BLOCK_TEXTS = 8192  # The library's result for a text is large, so only this many are held at once.
+FEW_TEXTS = 256  # Fewer than this repeat too few words to gain from tokenising each word once.
+MANY_TEXTS = 32_768  # This many are searched for their distinct words at once.
+MAX_BYTES_BY_WORD = 1 << 23  # Word by word, texts are cut only at the end, so long ones would fill the memory.
 UNCUT_BLOCK_TEXTS = 256  # An uncut text may be of any length.
 NO_LIMIT = 2**31 - 1
 
@@ -56,17 +60,9 @@ class PieceTokenizer:
 
     def encode(self, texts: Strings) -> Corpus:
         """The `texts` as ids of pieces."""
-        encode_block = self._encode_single if self.fields == 1 else self._encode_fields
-        tokens = [np.zeros(0, np.int32)]
-        lengths: list[int] = []
-        for start in range(0, len(texts), BLOCK_TEXTS):
-            strings = texts[start : start + BLOCK_TEXTS]
-            block = encode_block(strings.to_pylist() if isinstance(strings, pa.Array | pa.ChunkedArray) else strings)
-            # A tokenizer without special tokens gives nothing for an empty text, and a corpus needs one token.
-            block = [ids or [PAD] for ids in block]
-            lengths += map(len, block)
-            tokens.append(np.fromiter(itertools.chain.from_iterable(block), np.int32))
-        return Corpus([], np.concatenate(tokens), offsets_of(np.array(lengths, np.int64)))
+        if len(texts) < FEW_TEXTS:
+            return self._encode_with_library(texts)
+        return _joined([self._encode_many(block) for block in _blocks(texts, MANY_TEXTS)])
 
     def encode_and_measure(self, texts: Strings) -> tuple[Corpus, np.ndarray]:
         """As `encode`, with each text's length before it was cut: int64 [texts], special tokens included."""
@@ -79,13 +75,36 @@ class PieceTokenizer:
                 lengths[rows] = uncut.encode([str(texts[row]) for row in rows.tolist()]).lengths
         return corpus, lengths
 
+    def _encode_many(self, texts: Strings) -> Corpus:
+        if self._word_template:
+            strings = texts if isinstance(texts, pa.Array | pa.ChunkedArray) else pa.array(texts, pa.string())
+            if strings.nbytes <= MAX_BYTES_BY_WORD:
+                before, after = self._word_template
+                strings = strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+                pieces = pieces_by_word(strings, self._encode_bare)
+                return framed(pieces, before, after, room=self.max_len - len(before) - len(after))
+        return _joined([self._encode_with_library(block) for block in _blocks(texts, BLOCK_TEXTS)])
+
+    def _encode_with_library(self, texts: Strings) -> Corpus:
+        strings = texts.to_pylist() if isinstance(texts, pa.Array | pa.ChunkedArray) else texts
+        encoded = self._encode_single(strings) if self.fields == 1 else self._encode_fields(strings)
+        # A tokenizer without special tokens gives nothing for an empty text, and a corpus needs one token.
+        encoded = [ids or [PAD] for ids in encoded]
+        tokens = np.fromiter(itertools.chain.from_iterable(encoded), np.int32)
+        return Corpus([], tokens, offsets_of(np.fromiter(map(len, encoded), np.int64)))
+
+    def _encode_bare(self, texts: Sequence[str]) -> list[list[int]]:
+        """Without special tokens."""
+        blocks = _blocks(texts, BLOCK_TEXTS)
+        return [each.ids for block in blocks for each in self.tokenizer.encode_batch(block, add_special_tokens=False)]
+
     def _encode_single(self, texts: Sequence[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch(texts)]
 
     def _encode_fields(self, texts: Sequence[str]) -> list[list[int]]:
         before, between, after = self._pair_template
         fields = [field for text in texts for field in self._split(text)]
-        pieces = [encoding.ids for encoding in self.tokenizer.encode_batch(fields, add_special_tokens=False)]
+        pieces = self._encode_bare(fields)
         lengths = np.array([len(ids) for ids in pieces]).reshape(len(texts), self.fields)
         special_tokens = len(before) + len(between) * (self.fields - 1) + len(after)
         kept = cut_longest_first(lengths, max(0, self.max_len - special_tokens))
@@ -107,6 +126,18 @@ class PieceTokenizer:
         return fields + [""] * (self.fields - len(fields))
 
     @cached_property
+    def _word_template(self) -> tuple[list[int], list[int]] | None:
+        """The special tokens before and after a text, if texts can be tokenised word by word."""
+        if self.fields > 1 or not splits_at_spaces(json.loads(self.definition)):
+            return None
+        empty, one_piece = self._encode_single(["", "a"])
+        (bare,) = self._encode_bare(["a"])
+        if not empty or len(bare) != 1 or len(one_piece) != len(empty) + 1 or bare[0] in empty:
+            return None
+        place = one_piece.index(bare[0])
+        return empty[:place], empty[place:]
+
+    @cached_property
     def _pair_template(self) -> PairTemplate:
         """Found by encoding one pair, because tokenizer.json has several ways to state it."""
         tokenizer = _load(self.definition, max_len=None)
@@ -116,6 +147,15 @@ class PieceTokenizer:
         first_end = first_start + len(first)
         second_start = pair.index(second[0], first_end)
         return PairTemplate(pair[:first_start], pair[first_end:second_start], pair[second_start + len(second) :])
+
+
+def _blocks(texts: Strings, size: int) -> Iterator[Strings]:
+    return (texts[start : start + size] for start in range(0, len(texts), size))
+
+
+def _joined(corpora: list[Corpus]) -> Corpus:
+    tokens = np.concatenate([corpus.tokens for corpus in corpora])
+    return Corpus([], tokens, offsets_of(np.concatenate([corpus.lengths for corpus in corpora])))
 
 
 def _load(definition: str, max_len: int | None) -> Any:
