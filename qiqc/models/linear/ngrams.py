@@ -25,6 +25,9 @@ class Vocabulary(NamedTuple):
 
     keys: np.ndarray  # uint64 [n-grams], their hashes in rising order
     idf: np.ndarray  # float32 [n-grams]
+    # Any other n-gram counts this much towards a text's length. Otherwise a text of rare words would put all its
+    # weight on its few common ones.
+    unknown_idf: float
 
 
 @dataclass(frozen=True)
@@ -76,31 +79,32 @@ class Ngrams:
     def vocabulary(self) -> Vocabulary:
         """The n-grams that several texts hold, each with its smoothed inverse document frequency."""
         kept = self._holders() >= MIN_TEXTS
-        documents_with = self._documents_with(self.frequencies)[kept]
-        idf = 1 + np.log((1 + self.frequencies.shape[0]) / (1 + documents_with))
-        return Vocabulary(self.hashes[kept], idf.astype(np.float32))
+        idf = self._idf(self._documents_with(self.frequencies)[kept])
+        return Vocabulary(self.hashes[kept], idf, unknown_idf=float(self._idf(np.array(1))))
+
+    def _idf(self, documents_with: np.ndarray) -> np.ndarray:
+        return (1 + np.log((1 + self.frequencies.shape[0]) / (1 + documents_with))).astype(np.float32)
 
     def tf_idf(self, vocabulary: Vocabulary) -> sparse.csr_array:
-        """The matrix [documents, n-grams of `vocabulary`]. Each row has length 1, unless it has no known n-gram."""
-        places, idf = self._look_up(vocabulary, unknown_idf=0)
-        weighted = self._weighted(idf)
+        """The matrix [documents, n-grams of `vocabulary`]. With its unknown n-grams, a row would have length 1."""
+        places, known = self._look_up(vocabulary)
+        weighted = self._weighted(_idf_at(vocabulary, places, known, vocabulary.unknown_idf))
+        weighted.data *= known[weighted.indices]
         weighted.eliminate_zeros()
         shape = (weighted.shape[0], len(vocabulary.keys))
         return sparse.csr_array((weighted.data, places[weighted.indices], weighted.indptr), shape)
 
     def tf_idf_of_all(self, vocabulary: Vocabulary) -> sparse.csr_array:
         """Like `tf_idf`, with a column for each n-gram here. One that `vocabulary` lacks counts as its rarest."""
-        _, idf = self._look_up(vocabulary, unknown_idf=vocabulary.idf.max(initial=1))
-        return self._weighted(idf)
+        places, known = self._look_up(vocabulary)
+        return self._weighted(_idf_at(vocabulary, places, known, vocabulary.idf.max(initial=1)))
 
-    def _look_up(self, vocabulary: Vocabulary, unknown_idf: float) -> tuple[np.ndarray, np.ndarray]:
-        """The place in the vocabulary of each n-gram here, and its inverse document frequency."""
+    def _look_up(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+        """The place in the vocabulary of each n-gram here, and whether it is there at all."""
         places = np.searchsorted(vocabulary.keys, self.hashes).astype(self.frequencies.indices.dtype)
         known = places < len(vocabulary.keys)
         known[known] = vocabulary.keys[places[known]] == self.hashes[known]
-        idf = np.full(len(self.hashes), unknown_idf, np.float32)
-        idf[known] = vocabulary.idf[places[known]]
-        return places, idf
+        return places, known
 
     def _weighted(self, idf: np.ndarray) -> sparse.csr_array:
         weighted = self.frequencies.copy()
@@ -124,6 +128,12 @@ class Ngrams:
 
     def _documents_with(self, frequencies: sparse.csr_array) -> np.ndarray:
         return np.bincount(frequencies.indices, minlength=len(self.hashes))
+
+
+def _idf_at(vocabulary: Vocabulary, places: np.ndarray, known: np.ndarray, unknown_idf: float) -> np.ndarray:
+    idf = np.full(len(places), unknown_idf, np.float32)
+    idf[known] = vocabulary.idf[places[known]]
+    return idf
 
 
 def _count_characters(documents: Documents) -> tuple[sparse.csr_array, np.ndarray]:
