@@ -72,7 +72,7 @@ def _from_indicators(task: Classes | SeveralLabels, cells: Cells) -> Answers:
     if isinstance(task, SeveralLabels):
         scorable = scorable | is_marked  # A row that is ticked only for another label has none of these.
     unknown = Counter({column.name: int(rows) for column, rows in zip(others, marks.sum(axis=0), strict=True) if rows})
-    return Answers(targets, scorable, marks.any(axis=1), dict(unknown.most_common()))
+    return Answers(targets, scorable, marks.sum(axis=1) > 0, dict(unknown.most_common()))
 
 
 def _own_columns(task: Task, cells: Cells) -> Cells:

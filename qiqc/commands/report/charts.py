@@ -60,7 +60,7 @@ class Series:
 
     xs: ArrayLike
     ys: ArrayLike
-    style: Literal["line", "dotted-line", "cloud", "guide"] = "line"
+    style: Literal["line", "dotted-line", "cloud", "point", "guide"] = "line"
     name: str = ""
 
 

@@ -55,7 +55,7 @@ def suspect_labels(scored: ScoredRows) -> Suspects:
     bar_for_lacking = _bar(ratio(own.sum(axis=0, where=~has), (~has).sum(axis=0)), choices=2)
     disputed = np.where(has, own < bar_for_having, own < bar_for_lacking)
     least_own = own.min(axis=1, where=disputed, initial=1)
-    rows = _ranked(least_own, disputed.any(axis=1))
+    rows = _ranked(least_own, least_own < 1)
     columns: Block = {
         "label": scored.task.spell(has[rows]),
         "suggested": scored.task.spell(has[rows] ^ disputed[rows]),

@@ -6,13 +6,13 @@ from qiqc.commands.report.blocks import Section, Table, decimal, percent
 from qiqc.commands.report.charts import Axis, Chart, Series, diagonal
 from qiqc.commands.report.facts import ScoredRows
 from qiqc.tasks.binary import POSITIVE
-from qiqc.tasks.scoring.curves import Ranking
 
 CALIBRATION_BINS = 10
 LEAST_ROWS_IN_BIN = 5
 ANSWERED_SHARES = (1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
 LEAST_DRAWN_SHARE = 0.05  # The accuracy of fewer rows is mostly noise.
 CURVE_POINTS = 200
+ALWAYS_SHOWN_ACCURACIES = (0.9, 1)
 
 
 def calibration_of_positives(scored: ScoredRows) -> Chart:
@@ -39,27 +39,32 @@ def _calibration(stated: np.ndarray, came_true: np.ndarray) -> Chart:
 
 
 def abstaining(scored: ScoredRows) -> Section:
-    confidence = scored.probability_of(scored.predicted)
-    curve = Ranking(confidence).curve(scored.predicted == scored.targets)
-    answered = curve.accepted / len(scored)
+    curve = scored.task.coverage_curve(scored.rule, scored.targets, scored.estimates)
+    assert curve
+    answered = curve.coverage
     accuracy = curve.precision
 
     drawn = np.unique(np.searchsorted(answered, np.linspace(LEAST_DRAWN_SHARE, 1, CURVE_POINTS)))
+    series = [Series(answered[drawn], accuracy[drawn], name="every cut")]
+    shown_accuracies = [*accuracy[drawn], *ALWAYS_SHOWN_ACCURACIES]
+    scores = scored.scores
+    if scores.answered and scores.precision is not None:
+        series.append(Series([scores.answered], [scores.precision], "point", "the rule"))
+        shown_accuracies.append(scores.precision)
     chart = Chart(
-        "Accuracy against the share answered",
-        Axis("share answered"),
-        Axis.around("accuracy", np.append(accuracy[drawn], [1, 0.9])),  # It always shows the last tenth.
-        [Series(answered[drawn], accuracy[drawn])],
+        "Accuracy against the share answered", Axis("share answered"), Axis.around("accuracy", shown_accuracies), series
     )
+
     # Rows of equal confidence stay together, so a share may be overshot.
     listed = np.unique(np.searchsorted(answered, ANSWERED_SHARES))[::-1]
     table = Table(
         ["answered", "least confidence", "accuracy"],
         [[percent(answered[cut]), decimal(curve.scores[cut]), decimal(accuracy[cut])] for cut in listed],
     )
-    return Section(
-        "Leaving out the unsure rows",
+    note = (
         "A row's confidence is the probability of its predicted class. "
-        "This is the accuracy on the rest, if the least confident rows go to a person.",
-        [chart, table],
+        "This is the accuracy on the rest, if the least confident rows go to a person."
     )
+    if not scored.rule.abstains:
+        note += " To choose a cut that holds on new rows, give --min-precision to qiqc tune-threshold."
+    return Section("Leaving out the unsure rows", note, [chart, table])

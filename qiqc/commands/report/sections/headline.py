@@ -2,7 +2,7 @@
 
 from qiqc.commands.report.blocks import Card, decimal, metric_value
 from qiqc.commands.report.facts import ScoredRows
-from qiqc.tasks.metrics import Metric
+from qiqc.tasks.metrics import ANSWERED, PRECISION, Metric
 from qiqc.tasks.scores import Scores
 
 
@@ -13,6 +13,10 @@ def cards(scored: ScoredRows) -> list[Card]:
     if not lead.higher_is_better:
         chance += "; lower is better"
     shown = [Card(lead.title, metric_value(lead, scores.value), [_interval(lead, scores), chance])]
+    if scores.answered is not None:
+        shown.append(Card(ANSWERED.title, decimal(scores.answered), [_interval(ANSWERED, scores)]))
+    if scores.answered and scores.precision is not None:
+        shown.append(Card("accuracy of answers", decimal(scores.precision), [_interval(PRECISION, scores)]))
     for metric in scored.task.reported:
         if metric != lead:
             value = metric_value(metric, getattr(scores, metric.key))

@@ -39,10 +39,10 @@ def false_positives_of_class(scored: ScoredRows, terms: list[str] | None) -> Sec
 
 
 def false_positives_of_labels(scored: ScoredRows, terms: list[str] | None) -> Section | None:
-    has_none = ~scored.targets.any(axis=1)
+    has_none = scored.targets.sum(axis=1) == 0
     if not has_none.any():
         return scores_by_term(scored, terms)
-    return _false_positives(scored, terms, has_none, scored.predicted.any(axis=1), "without any label")
+    return _false_positives(scored, terms, has_none, scored.predicted.sum(axis=1) > 0, "without any label")
 
 
 def _false_positives(
