@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qiqc.cli import explain, export, kernel, predict, report, stages, work
+from qiqc.cli import explain, export, kernel, predict, report, serve, stages, work
 from qiqc.cli.groups import Command, with_option_groups
 from qiqc.cli.printing import examples
 from qiqc.core.version import VERSION
@@ -19,6 +19,7 @@ EXAMPLES: dict[Command, list[str]] = {
     export.export: ["--out model"],
     predict.predict: ["model new.csv --out scored.csv", 'model --text "Is this spam?"', "model < lines.txt"],
     explain.explain: ['model --text "Why are cyclists so smug?"'],
+    serve.serve: ["model --port 8000"],
     report.report: ["--out report.html --terms groups.txt", "--suspects relabel.csv"],
     work.compare: [""],
     kernel.kernel: ["--config competition --owner YOU --gpu", "--competition nlp-getting-started --owner YOU"],

@@ -106,7 +106,7 @@ class Targets(ShortForms):
 @dataclass(frozen=True)
 class Configuration:
     config: Annotated[
-        str | None, option("--config", "NAME_OR_FILE", "A preset (competition, distilled, smoke, ...) or a TOML file.")
+        str | None, option("--config", "NAME_OR_FILE", "A preset (best, compact, competition, ...) or a TOML file.")
     ] = None
     set: Annotated[list[str] | None, option("--set", "SECTION.KEY=VALUE", "Change one setting. Repeatable.")] = None
 
@@ -115,7 +115,7 @@ class Configuration:
 class Training(ShortForms):
     model: Annotated[
         list[str] | None,
-        option("--model", "NAME", "rcnn, dcnn, linear or encoder. Repeat it to blend. Default: rcnn and linear."),
+        option("--model", "NAME", "rcnn, dcnn, linear, frozen or encoder. Repeat it to blend. Default: chosen."),
     ] = None
     epochs: Annotated[
         int | None, option("--epochs", "N", "Passes over the data. Default: from the number of rows.")
@@ -124,6 +124,9 @@ class Training(ShortForms):
     seeds: Annotated[int | None, option("--seeds", "N", "Train each network this many times on each fold.")] = None
     time_budget: Annotated[
         str | None, option("--time-budget", "TIME", "Train as many members as fit in, say, 110m, and finish within it.")
+    ] = None
+    offline: Annotated[
+        bool | None, option("--offline", None, "Download nothing: the default is then rcnn and linear.")
     ] = None
 
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from qiqc.commands.results import (
         Built,
         EmbedResult,
+        PiecesResult,
         PrepareResult,
         StagesResult,
         SubmitResult,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 INDENT = 11
 MISSING_SHOWN = 8
 LABELS_SHOWN = 30
+MANY_UNKNOWN_PIECES = 0.05
 OTHER_SCORES = {
     "precision": "precision",
     "recall": "recall",
@@ -38,6 +40,8 @@ def stages(result: "StagesResult") -> Lines:
         yield from _section("prepare", result.prepare, _prepare(result.prepare))
     if result.embed:
         yield from _section("embed", result.embed, _embed(result.embed))
+    if result.pieces:
+        yield from _section("embed", result.pieces, _pieces(result.pieces))
     if result.train:
         yield from _section("train", result.train, _train(result.train, names_table=not result.prepare))
     if result.threshold:
@@ -89,16 +93,29 @@ def _embed(result: "EmbedResult") -> Lines:
     yield from result.notices
 
 
+def _pieces(result: "PiecesResult") -> Lines:
+    cut = f"{plural(result.cut, 'text')} cut at {result.encoder().max_len} pieces"
+    yield f"{result.checkpoint}: {result.unknown_share:.1%} of the pieces unknown, {cut}"
+    if result.unknown_share > MANY_UNKNOWN_PIECES:
+        yield "this checkpoint cannot read much of the text: name one for its language with --set encoder.checkpoint="
+
+
 def _train(result: "TrainResult", names_table: bool) -> Lines:
     yield f"run {result.run}: {ensemble(result.models, result.members)}, {result.train_seconds:.0f} s of training"
     if names_table:
         yield f"trained on {result.tables['train']}"
+    if result.lineup and result.lineup.reason:
+        yield f"chose {result.lineup.describe()}"
     total_weight = sum(result.weights.values())
     for model, score in result.model_ap.items():
         line = f"{model}: validation {result.ranking} {score:.4f}, {result.rows_per_second[model]:,.0f} rows/s"
         if len(result.models) > 1 and total_weight:
             line += f", {result.weights[model] / total_weight:.0%} of the blend"
         yield line
+    if result.dropped:
+        yield f"dropped, since the blend is as good without: {', '.join(result.dropped)}"
+    if result.refitted:
+        yield "refitted on every row, for new texts; the scores are those of the folds, which had fewer"
     if result.cut_short:
         yield f"the time budget cut {plural(result.cut_short, 'member')} short"
     if result.missing_members:

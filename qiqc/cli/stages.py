@@ -102,7 +102,7 @@ def _advance(
     run_name: str | None = None,
 ) -> None:
     from qiqc.commands.stages import Outputs, advance
-    from qiqc.pipeline.pipeline import Resources
+    from qiqc.pipeline.ensemble import Resources
 
     outputs = Outputs(submission.out, submission.probabilities) if submission else Outputs()
     resources = Resources(machines.jobs, machines.cluster) if machines else Resources()

@@ -14,12 +14,16 @@ from qiqc.core.config import Settings
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Record
 from qiqc.data.text import TextRules
+from qiqc.data.vectors.sources import find_sources
 from qiqc.data.vectors.stream import first_words
-from qiqc.pipeline.sources import sources_for
 from qiqc.pipeline.workers import default_jobs
 from qiqc.stages.prepare import check_tables
 
-EXTRAS = {"encoder": ("tokenizers", "safetensors", "huggingface_hub"), "cluster": ("distributed",)}
+EXTRAS = {
+    "encoder": ("tokenizers", "safetensors", "huggingface_hub"),
+    "cluster": ("distributed",),
+    "serve": ("fastapi", "uvicorn"),
+}
 LOW_DISK = 2e9
 WORDS_CHECKED = 100
 
@@ -115,7 +119,8 @@ def _examine_tables(request: Request, settings: Settings, findings: Findings) ->
 def _examine_vectors(request: Request, settings: Settings, findings: Findings) -> list[str]:
     names = []
     with findings.noting_problems():
-        for source in sources_for(request.inputs(), settings):
+        inputs = request.inputs()
+        for source in find_sources(inputs.vectors, inputs.folder, settings.vectors):
             names.append(str(source))
             if source.path:
                 first_words(source, WORDS_CHECKED, TextRules())

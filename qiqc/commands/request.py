@@ -30,6 +30,7 @@ SHORT_FORMS = {
     "seed": "train.seed",
     "seeds": "train.seeds",
     "time_budget": "train.time_budget",
+    "offline": "train.offline",
     "metric": "threshold.objective",
     "min_precision": "threshold.min_precision",
     "min_recall": "threshold.min_recall",

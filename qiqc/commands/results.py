@@ -8,7 +8,7 @@ from qiqc.core.cache import Entry
 from qiqc.core.records import Json, Record
 from qiqc.pipeline.choices import Decision, OutputTable, read_choice
 from qiqc.pipeline.runs import Run, RunFacts
-from qiqc.stages.artifacts.embedded import EmbedSummary
+from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
 from qiqc.stages.artifacts.prepared import PrepareSummary
 from qiqc.stages.submit import SubmitSummary
 from qiqc.tasks.scores import Scores
@@ -38,9 +38,16 @@ class EmbedResult(Built, EmbedSummary):
         return cls.model_validate(entry.manifest.summary | _built(entry))
 
 
+class PiecesResult(Built, PiecesSummary):
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls.model_validate(entry.manifest.summary | _built(entry))
+
+
 class TrainResult(Built, RunFacts):
     run: str
     members: int
+    refitted: bool  # whether final members learnt from every row
     ranking: str  # the title of the score in `ap` and `model_ap`
 
     @classmethod
@@ -48,6 +55,7 @@ class TrainResult(Built, RunFacts):
         own = {
             "run": run.name,
             "members": len(run.summary.members),
+            "refitted": bool(run.summary.final),
             "ranking": run.dataset.task.ranking_name,
             "tables": read_choice(run).tables,
         }
@@ -77,6 +85,7 @@ class StagesResult(Record):
     synthetic: bool = False
     prepare: PrepareResult | None = None
     embed: EmbedResult | None = None
+    pieces: PiecesResult | None = None
     train: TrainResult | None = None
     threshold: ThresholdResult | None = None
     submit: SubmitResult | None = None

@@ -7,7 +7,15 @@ from typing import Literal
 
 from qiqc.commands.last import Last, chosen_run, inputs_of, read_last, write_last
 from qiqc.commands.request import Request
-from qiqc.commands.results import EmbedResult, PrepareResult, StagesResult, SubmitResult, ThresholdResult, TrainResult
+from qiqc.commands.results import (
+    EmbedResult,
+    PiecesResult,
+    PrepareResult,
+    StagesResult,
+    SubmitResult,
+    ThresholdResult,
+    TrainResult,
+)
 from qiqc.core.cache import Cache, Entry
 from qiqc.core.config import flatten
 from qiqc.core.errors import QiqcError
@@ -17,7 +25,8 @@ from qiqc.data.tables.write import check_output_name
 from qiqc.models.kinds import settings_from
 from qiqc.pipeline import choices
 from qiqc.pipeline.choices import Decision, OutputTable
-from qiqc.pipeline.pipeline import Pipeline, Resources
+from qiqc.pipeline.ensemble import Resources
+from qiqc.pipeline.pipeline import Pipeline
 from qiqc.pipeline.runs import Run
 from qiqc.pipeline.staleness import is_current
 
@@ -115,10 +124,12 @@ def _follow_request(
 
         run = _current_run(pipeline, last) if unchanged and goal != "train" else None
         if run:
-            result = _before_training(request, run.prepared, run.embeddings.get("vectors"))
+            result = _before_training(
+                request, run.prepared, run.embeddings.get("vectors"), run.embeddings.get("pieces")
+            )
         else:
             run = _train(pipeline)
-            result = _before_training(request, pipeline.prepare(), pipeline.embedded)
+            result = _before_training(request, pipeline.prepare(), pipeline.embedded, pipeline.pieces)
         result = result.replace(train=TrainResult.of(run))
 
         threshold = pipeline.settings.threshold
@@ -157,13 +168,19 @@ def _train(pipeline: Pipeline) -> Run:
         raise QiqcError("--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option.")
     run = pipeline.train()
     tables = {name: path.absolute() for name, path in pipeline.inputs.tables().items()}
-    choices.write_choice(run, choices.read_choice(run).replace(tables=tables, sources=pipeline.sources_used()))
+    choices.write_choice(run, choices.read_choice(run).replace(tables=tables, sources=pipeline.sources_used))
     return run
 
 
-def _before_training(request: Request, prepared: Entry, embedded: Entry | None) -> StagesResult:
-    embed = EmbedResult.of(embedded) if embedded else None
-    return StagesResult(synthetic=request.demo, prepare=PrepareResult.of_entry(prepared), embed=embed)
+def _before_training(
+    request: Request, prepared: Entry, embedded: Entry | None, pieces: Entry | None = None
+) -> StagesResult:
+    return StagesResult(
+        synthetic=request.demo,
+        prepare=PrepareResult.of_entry(prepared),
+        embed=EmbedResult.of(embedded) if embedded else None,
+        pieces=PiecesResult.of(pieces) if pieces else None,
+    )
 
 
 def _finish(result: StagesResult, goal: Goal, run: Run, decision: Decision, outputs: Outputs) -> StagesResult:

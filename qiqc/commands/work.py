@@ -7,8 +7,7 @@ from qiqc.core import cleaning
 from qiqc.core.cache import Cache
 from qiqc.core.files import size_of
 from qiqc.core.records import Record
-from qiqc.pipeline.choices import CHOICES, decide
-from qiqc.pipeline.runs import named_run
+from qiqc.pipeline.choices import CHOICES, decide, find_run
 
 STAGES = ("demo", "prepare", "embed", "member", "teach", "train", "threshold", "submit")
 
@@ -58,7 +57,7 @@ def status(work: Path) -> StatusResult:
 def clean(work: Path, keep: list[str]) -> CleanResult:
     """Delete the artifacts, but for those that the runs named in `keep` need."""
     cache = Cache(work)
-    runs = [named_run(cache, name) for name in keep]
+    runs = [find_run(cache, name) for name in keep]
     kept_keys = {entry.key for run in runs for entry in (*run.parts(), decide(run).entry)}
     freed = cleaning.clean(cache, (*STAGES, CHOICES), kept_keys)
     if not runs:

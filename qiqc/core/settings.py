@@ -105,6 +105,9 @@ class TrainSettings(NetworkTraining):
     seeds: Annotated[int, Field(gt=0, le=100)] | None = None
     time_budget: Annotated[Positive, BeforeValidator(_as_seconds)] | None = None
     teacher: str | None = None
+    refit: bool | None = None
+    effort: Literal["quick", "best"] = "quick"
+    offline: bool = False
 
 
 class ThresholdSettings(Section):

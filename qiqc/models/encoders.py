@@ -1,7 +1,8 @@
 """The two kinds of model that are a pretrained encoder: frozen under a fitted head, and fine-tuned from that head."""
 
+import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from qiqc.models.training import OUTPUT_BIAS, OUTPUT_KERNEL, Fitted, Texts, Trai
 
 if TYPE_CHECKING:
     from qiqc.models.nn.body import Body
+    from qiqc.models.onnx.body import OnnxBody
 
 HEAD_RATE = 100  # times the encoder's learning rate
 HEAD_ROWS = 8000  # more would hardly improve a head that is only a start
@@ -23,7 +25,6 @@ HEAD_ROWS = 8000  # more would hardly improve a head that is only a start
 
 class EncoderSettings(NetworkTraining):
     checkpoint: str | None = None  # for every kind that reads pieces; None chooses one from the texts' language
-    size: Literal["small", "base"] = "small"  # of the checkpoint that is chosen
     layer_decay: Share = 1.0
     label_smoothing: Rate = 0.05
 
@@ -44,7 +45,13 @@ def _encoder() -> "type[Body]":
     return Encoder
 
 
-_NETWORK = replace(network_kind("encoder", _encoder, EncoderSizes, encoder_plan), reads="pieces")
+def _onnx_encoder() -> "type[OnnxBody]":
+    from qiqc.models.onnx.encoder import OnnxEncoder
+
+    return OnnxEncoder
+
+
+_NETWORK = replace(network_kind("encoder", _encoder, EncoderSizes, encoder_plan), reads="pieces", onnx=_onnx_encoder)
 
 
 def _design_fine_tuned(section: EncoderSettings, situation: Situation) -> Design:
@@ -79,7 +86,8 @@ FROZEN = replace(
     design=_design_frozen,
     fit=_fit_frozen,
     iterative=False,
-    sentence_rows=None,
+    sentence_rows=math.inf,
+    head_only=True,
 )
 
 

@@ -60,7 +60,7 @@ class Kind:
 
     Attributes:
         name: As `--model` takes it. It also names the kind's section of the settings.
-        reads: The form in which it gets its texts.
+        reads: The form in which it gets its texts. Pieces are those of `encoder.checkpoint`, which is downloaded.
         settings: The class of that section.
         design: Turns that section and the situation into a design.
         fit: Trains one member.
@@ -68,7 +68,8 @@ class Kind:
         sizes: The class of `Architecture.sizes`, if its members have an architecture.
         iterative: Whether it trains in steps from a seed. Only then can it have several seeds, teach or be taught,
             and be hurried by a time budget.
-        checkpoint: Finds in its section the name of the pretrained checkpoint that it downloads, if it has one.
+        sentence_rows: For a kind that is a pretrained encoder, the most rows whose sentence vectors it is given.
+        head_only: Whether its members store only an output layer. The checkpoint's weights are then the rest.
         word_wins: Counts, for each token, the features that the token decides. The report's key phrases use it.
         onnx: Imports and returns its network as ONNX states it. A trained model then scores with that, on ONNX
             Runtime, in place of `load`.
@@ -82,9 +83,15 @@ class Kind:
     load: Callable[[Sequence[Member], str], Score]
     sizes: type[Section] = Section
     iterative: bool = False
-    checkpoint: Callable[[Any], str] | None = None
+    sentence_rows: float = 0
+    head_only: bool = False
     word_wins: Callable[[Member, Texts], np.ndarray] | None = None
     onnx: "Callable[[], type[OnnxBody]] | None" = None
+
+    @property
+    def is_encoder(self) -> bool:
+        """Whether each of its members holds a whole pretrained encoder."""
+        return self.sentence_rows > 0
 
     def architecture(self, stored: Json | None) -> Architecture | None:
         """Read an architecture back from its JSON."""

@@ -11,21 +11,17 @@ import numpy as np
 
 from qiqc.core.config import Dotted, Settings, build_settings
 from qiqc.core.errors import QiqcError
-from qiqc.core.settings import NetworkTraining, Positive, Section
-from qiqc.models.architecture import DcnnSizes, EncoderSizes, RcnnSizes
+from qiqc.core.settings import Positive, Section
+from qiqc.models.architecture import DcnnSizes, RcnnSizes
+from qiqc.models.compact import COMPACT
+from qiqc.models.encoders import FINE_TUNED, FROZEN
 from qiqc.models.kind import Design, Kind, Member, Score, Situation
 from qiqc.models.networks import network_kind
-from qiqc.models.plan import encoder_plan
 from qiqc.models.training import Fitted, Texts, TrainingData, TrainingJob
 
 if TYPE_CHECKING:
     from qiqc.models.nn.body import Body
-
-LINEAR_HELPS_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
-
-
-class EncoderSettings(NetworkTraining):
-    checkpoint: str = "sentence-transformers/all-MiniLM-L6-v2"
+    from qiqc.models.onnx.body import OnnxBody
 
 
 class LinearSettings(Section):
@@ -44,10 +40,16 @@ def _dcnn() -> "type[Body]":
     return Dcnn
 
 
-def _encoder() -> "type[Body]":
-    from qiqc.models.nn.encoder import Encoder
+def _onnx_rcnn() -> "type[OnnxBody]":
+    from qiqc.models.onnx.rcnn import OnnxRcnn
 
-    return Encoder
+    return OnnxRcnn
+
+
+def _onnx_dcnn() -> "type[OnnxBody]":
+    from qiqc.models.onnx.dcnn import OnnxDcnn
+
+    return OnnxDcnn
 
 
 def _rcnn_wins(member: Member, texts: Texts) -> np.ndarray:
@@ -79,28 +81,13 @@ def _load_linear(members: Sequence[Member], precision: str) -> Score:
 
 
 KINDS: dict[str, Kind] = {
-    "rcnn": replace(network_kind("rcnn", _rcnn, RcnnSizes), word_wins=_rcnn_wins),
-    "dcnn": network_kind("dcnn", _dcnn, DcnnSizes),
+    "rcnn": replace(network_kind("rcnn", _rcnn, RcnnSizes), word_wins=_rcnn_wins, onnx=_onnx_rcnn),
+    "dcnn": replace(network_kind("dcnn", _dcnn, DcnnSizes), onnx=_onnx_dcnn),
     "linear": Kind("linear", "words", LinearSettings, _design_linear, _fit_linear, _load_linear),
-    "encoder": replace(
-        network_kind("encoder", _encoder, EncoderSizes, encoder_plan),
-        reads="pieces",
-        settings=EncoderSettings,
-        checkpoint=lambda section: section.checkpoint,
-    ),
+    "encoder": FINE_TUNED,
+    "frozen": FROZEN,
+    "compact": COMPACT,
 }
-
-
-def default_models(rows: int) -> tuple[str, ...]:
-    return ("rcnn", "linear") if rows < LINEAR_HELPS_BELOW else ("rcnn",)
-
-
-def checkpoint_of(model: str | None, settings: Settings) -> str | None:
-    """The pretrained checkpoint that a model starts from, if any."""
-    if model is None:
-        return None
-    find = KINDS[model].checkpoint
-    return find(settings.kinds[model]) if find else None
 
 
 def settings_from(dotted: Dotted) -> Settings:

@@ -11,7 +11,7 @@ BATCH_SIZES = {20_000: 64, 100_000: 128, 400_000: 256, 1_000_000: 512, math.inf:
 EPOCHS_WITH_PRETRAINED_VECTORS = {1000: 10, 223_607: 5, math.inf: 4}
 EPOCHS_FROM_SCRATCH = {1000: 10, 223_607: 4, math.inf: 3}
 ENCODER_BATCH_SIZES = {20_000: 32, math.inf: 64}
-ENCODER_EPOCHS = {2000: 5, 20_000: 3, math.inf: 2}
+ENCODER_EPOCHS = {4000: 4, 20_000: 3, math.inf: 2}
 
 SMALL_TABLE, LARGE_TABLE = 50_000, 1_000_000  # rows; between them, dropout falls on a log scale
 WIDE_ENCODER = 512
@@ -41,6 +41,7 @@ class Workload:
     dim: int  # the length of a word's vector
     pretrained: bool  # whether the vectors are
     taught: bool = False
+    pieces: int = 0  # in the checkpoint's vocabulary, for a kind that reads pieces
 
 
 def for_rows(table: dict[float, int], rows: int) -> int:
@@ -80,5 +81,5 @@ def encoder_plan(workload: Workload) -> Plan:
         batch_size=for_rows(ENCODER_BATCH_SIZES, workload.rows),
         # BERT's authors give 2e-5 to 5e-5 for a width of 768.
         learning_rate=1e-4 if workload.dim <= WIDE_ENCODER else 3e-5,
-        dropout=0.1,
+        dropout=0.0,
     )

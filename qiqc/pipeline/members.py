@@ -32,6 +32,7 @@ class Members:
     prepared: Entry
     dataset: Dataset
     embeddings: dict[str, Entry]  # for each model that has one, the teacher included
+    sentences: dict[str, Entry]  # for each model that is an encoder
 
     def design(self, member: MemberId) -> Design:
         return KINDS[member.model].design(self.settings.kinds[member.model], self._situation(member))
@@ -46,9 +47,8 @@ class Members:
         workload = Workload(rows, dim=0, pretrained=False, taught=member.taught)
         if kind.reads == "pieces":
             pieces = PiecesSummary.model_validate(self.embeddings[member.model].manifest.summary)
-            checkpoint = kind.architecture(pieces.architecture)
-            assert checkpoint
-            workload = Workload(rows, checkpoint.dim, pretrained=True, taught=member.taught)
+            checkpoint = pieces.encoder()
+            workload = Workload(rows, checkpoint.dim, pretrained=True, taught=member.taught, pieces=pieces.pieces)
         elif kind.reads == "vectors":
             vectors = EmbedSummary.model_validate(self.embeddings[member.model].manifest.summary)
             workload = Workload(rows, vectors.width, pretrained=bool(vectors.sources), taught=member.taught)
@@ -72,6 +72,8 @@ class Members:
         inputs = {"prepare": self.prepared.digest}
         if member.model in self.embeddings:
             inputs["embed"] = self.embeddings[member.model].digest
+        if member.model in self.sentences:
+            inputs["sentences"] = self.sentences[member.model].digest
         if teacher := self._teacher_of(member):
             inputs["teacher"] = self.recipe(teacher).key
             inputs["teaching"] = self.cache.code_digest(teach)
@@ -92,9 +94,11 @@ class Members:
     def train(self, workers: Workers, member: MemberId, deadline: float | None) -> Entry:
         """The member's entry, after its teacher's and its soft labels' if it is a student."""
         folders = self._folders(member)
+        if member.model in self.sentences:
+            folders["sentences"] = self.sentences[member.model].path
         teaching: list[Entry] = []
         if teacher := self._teacher_of(member):
-            trained_teacher = self.train(workers, teacher, _part_of_the_time(deadline, TEACHERS_TIME))
+            trained_teacher = self.train(workers, teacher, part_of_the_time(deadline, TEACHERS_TIME))
             soft_labels = self._teach(workers, teacher, trained_teacher, deadline)
             teaching = [trained_teacher, soft_labels]
             folders["taught"] = soft_labels.path
@@ -121,7 +125,7 @@ class Members:
 
         def build(out: Path) -> TeachSummary:
             summary = MemberSummary.model_validate(trained.manifest.summary)
-            own_deadline = _part_of_the_time(deadline, SOFT_LABELS_TIME)
+            own_deadline = part_of_the_time(deadline, SOFT_LABELS_TIME)
             step = partial(teach, summary, precision, self._splice_count(), own_deadline)
             folders = self._folders(teacher) | {"teacher": trained.path}
             return run_with_retries(workers, recipe.title, step, folders, out)
@@ -129,7 +133,7 @@ class Members:
         return self.cache.fetch(recipe, build, reusable=lambda summary: not summary.cut_short)
 
 
-def _part_of_the_time(deadline: float | None, share: float) -> float | None:
+def part_of_the_time(deadline: float | None, share: float) -> float | None:
     if deadline is None:
         return None
     now = time.time()

@@ -1,58 +1,28 @@
 """From a request to a trained run. Each step builds what is missing before it, and takes the rest from the cache."""
 
-import contextlib
-import time
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from qiqc.core.cache import Cache, Entry, InputFiles
 from qiqc.core.config import Settings
 from qiqc.core.digests import digest_of
-from qiqc.core.errors import QiqcError
 from qiqc.core.manifest import Recipe
 from qiqc.core.progress import log
-from qiqc.data.corpus import Corpus
 from qiqc.data.inputs import Inputs
-from qiqc.data.vectors.sources import Source
-from qiqc.models.kinds import KINDS, checkpoint_of, default_models
+from qiqc.data.vectors.sources import Source, find_sources
+from qiqc.models.kinds import KINDS, settings_from
+from qiqc.models.lineup import Lineup
+from qiqc.pipeline.embedding import Embedder
+from qiqc.pipeline.ensemble import Ensemble, Resources, train_ensemble
+from qiqc.pipeline.lineup import decide_lineup
 from qiqc.pipeline.members import Members
 from qiqc.pipeline.runs import FORMAT, Run, RunSummary, trained_member
-from qiqc.pipeline.schedule import Schedule, members_of
-from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files, sources_for, table_digest, table_files
-from qiqc.pipeline.workers import Processes, ThisProcess, Workers, default_jobs
-from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
-from qiqc.stages.artifacts.member import MemberId
+from qiqc.pipeline.schedule import members_of
+from qiqc.pipeline.sources import checkpoint_source, table_digest, table_files
 from qiqc.stages.artifacts.prepared import Dataset, PrepareSummary
 from qiqc.stages.blend import blend
-from qiqc.stages.embed import embed, embed_pieces
 from qiqc.stages.prepare import prepare
 from qiqc.tasks.detect import metric_hint
-
-# Of a time budget, this much is kept back for blending, tuning the threshold and writing the submission.
-RESERVED_SHARE = 0.02
-RESERVED_SECONDS = 3
-RESERVED_SECONDS_PER_ROW = 1e-5
-
-
-@dataclass(frozen=True)
-class Resources:
-    """Where members are trained. None of this changes a result."""
-
-    jobs: int | None = None
-    cluster: str | None = None
-    started: float = field(default_factory=time.time)  # when the time budget began
-
-    def open_workers(self, networks: int) -> Workers:
-        """`networks` is how many there are to train. A single one needs no process of its own."""
-        if self.jobs is not None and self.jobs < 1:
-            raise QiqcError(f"--jobs {self.jobs}: give 1 or more.")
-        if self.cluster:
-            from qiqc.pipeline.cluster import Cluster
-
-            return Cluster(self.cluster, self.jobs)
-        slots = min(self.jobs or default_jobs(), networks)
-        return Processes(slots) if slots > 1 else ThisProcess()
 
 
 class Pipeline:
@@ -65,6 +35,8 @@ class Pipeline:
         self.resources = resources or Resources()
         self._prepared: Entry | None = None
         self.embedded: Entry | None = None  # the word vectors, once something has needed them
+        self.sources_used: list[Source] = []  # what those were made from
+        self.pieces: Entry | None = None  # the texts in a checkpoint's pieces, likewise
 
     def prepare(self) -> Entry:
         if self._prepared:
@@ -93,120 +65,74 @@ class Pipeline:
 
     def embed(self) -> Entry:
         """The word vectors."""
-        if self.embedded:
-            return self.embedded
         prepared = self.prepare()
-        dataset = Dataset(prepared.path)
-        sources = sources_for(self.inputs, self.settings)
-        vectors = self.settings.vectors
-        files = InputFiles(self.cache, source_files(sources))
-
-        def build(out: Path) -> EmbedSummary:
-            summary = embed(dataset, sources, vectors, out)
-            files.check_unchanged()
-            return summary
-
-        shaping: dict[str, object] = {"vectors.dim": vectors.dim}
-        if sources:
-            shaping = {
-                "vectors": [source.name for source in sources],
-                "vectors.weights": [source.weight for source in sources],
-                "vectors.combine": vectors.combine,
-                "vectors.own_dim": vectors.own_dim,
-            }
-        # Only the tokens matter, so new folds or labels do not read the vectors again.
-        tokens = [prepared.manifest.files[name] for name in Corpus.FILES]
-        inputs = {"vocabulary": digest_of([tokens, dataset.rules.as_json()])}
-        inputs |= {f"vectors {number}": source_digest(source, files) for number, source in enumerate(sources, 1)}
-        code = self.cache.code_digest(embed)
-        recipe = Recipe(stage="embed", title="embed", settings=shaping, inputs=inputs, code=code)
-        self.embedded = self.cache.fetch(recipe, build)
-        return self.embedded
-
-    def embed_pieces(self, checkpoint: str) -> Entry:
-        prepared = self.prepare()
-        source = checkpoint_source(checkpoint)
-        files = InputFiles(self.cache, source_files([source]))
-
-        def build(out: Path) -> PiecesSummary:
-            summary = embed_pieces(Dataset(prepared.path), checkpoint, out)
-            files.check_unchanged()
-            return summary
-
-        inputs = {"prepare": prepared.digest, "checkpoint": source_digest(source, files)}
-        code = self.cache.code_digest(embed_pieces)
-        return self.cache.fetch(
-            Recipe(stage="embed", title="embed encoder", settings={}, inputs=inputs, code=code), build
-        )
+        embedder = Embedder(self.cache, self.settings, prepared, Dataset(prepared.path))
+        # Only a student's vectors depend on the models.
+        return self._embed_words(embedder, self._lineup(embedder.dataset) if self.settings.train.teacher else None)
 
     def train(self) -> Run:
         prepared = self.prepare()
         dataset = Dataset(prepared.path)
         dataset.task.check(self.settings.threshold)  # now, not after hours of training
-        models = self.settings.train.models or default_models(len(dataset.rows("train")))
-        members = Members(self.cache, self.settings, prepared, dataset, self._embed_for(models))
-        recipes = {member: members.recipe(member) for member in members_of(models, dataset.folds, self.settings.train)}
+        lineup = self._lineup(dataset)
+        if lineup.reason:
+            log.info("models: %s", lineup.describe())
+        members = self._members(lineup, Embedder(self.cache, self.settings, prepared, dataset))
 
-        # How many members fit in a time budget depends on the day, so such a run is known by what was asked for.
+        # What fits in a time budget depends on the day, and what is useful takes a while to find out.
+        # So such a run is known by what was asked for.
         asked_for = None
-        if self.settings.train.time_budget:
-            asked_for = self._run_recipe(members, [recipe.key for recipe in recipes.values()])
+        if self.settings.train.time_budget or lineup.automatic:
+            wanted = members_of(lineup, dataset.folds, self.settings.train)
+            asked_for = self._run_recipe(members, lineup, [members.recipe(member).key for member in wanted])
             if earlier := self.cache.open(asked_for.stage, asked_for.key):
                 if Run(self.cache, earlier).is_whole():
                     return Run(self.cache, earlier)
                 asked_for = None
 
-        trained = self._train_members(members, recipes)
-        missing = self._missing_members(list(recipes), trained)
-        cut_short = missing or any(trained_member(entry).summary.cut_short for entry in trained.values())
-        if asked_for and not cut_short:
+        ensemble = train_ensemble(members, lineup, self.resources)
+        if asked_for and not ensemble.cut_short:
             recipe = asked_for
         else:
-            recipe = self._run_recipe(members, [entry.digest for entry in trained.values()])
-        return Run(self.cache, self.cache.fetch(recipe, partial(self._blend, members, list(trained.values()), missing)))
+            digests = [entry.digest for entry in (*ensemble.validated, *ensemble.final)]
+            recipe = self._run_recipe(members, lineup, digests)
+        return Run(self.cache, self.cache.fetch(recipe, partial(self._blend, members, lineup, ensemble)))
 
-    def _embed_for(self, models: tuple[str, ...]) -> dict[str, Entry]:
-        """What each of these models reads, and their teacher."""
+    def _given_sources(self) -> list[Source]:
+        return find_sources(self.inputs.vectors, self.inputs.folder, self.settings.vectors)
+
+    def _lineup(self, dataset: Dataset) -> Lineup:
+        return decide_lineup(dataset, self.inputs, self._given_sources(), self.settings)
+
+    def _embed_words(self, embedder: Embedder, lineup: Lineup | None) -> Entry:
+        if self.embedded is None:
+            sources = self._given_sources()
+            if not sources and lineup and lineup.derives_vectors and lineup.checkpoint:
+                sources = [checkpoint_source(lineup.checkpoint)]
+            self.embedded = embedder.words(sources)
+            self.sources_used = sources
+        return self.embedded
+
+    def _members(self, lineup: Lineup, embedder: Embedder) -> Members:
+        """With what each of the lineup's models reads, and their teacher."""
+        models = lineup.models
         teacher = self.settings.train.teacher
         if teacher and any(KINDS[model].iterative for model in models):
             models = (*models, teacher)
-        embeddings = {}
-        for model in models:
-            if checkpoint := checkpoint_of(model, self.settings):
-                embeddings[model] = self.embed_pieces(checkpoint)
-            elif KINDS[model].reads == "vectors":
-                embeddings[model] = self.embed()
-        return embeddings
+        embeddings = {model: self._embed_words(embedder, lineup) for model in models if KINDS[model].reads == "vectors"}
+        sentences = {}
+        if readers := [model for model in models if KINDS[model].reads == "pieces"]:
+            assert lineup.checkpoint
+            self.pieces = embedder.pieces(lineup.checkpoint)
+            embeddings |= dict.fromkeys(readers, self.pieces)
+            encoders = [KINDS[model] for model in readers if KINDS[model].is_encoder]
+            sentences = {kind.name: embedder.sentences(self.pieces, kind.sentence_rows) for kind in encoders}
+        overrides = {} if self.settings.train.epochs else lineup.overrides  # they are all numbers of epochs
+        settings = settings_from(overrides | self.settings.chosen())
+        return Members(self.cache, settings, embedder.prepared, embedder.dataset, embeddings, sentences)
 
-    def _train_members(self, members: Members, recipes: dict[MemberId, Recipe]) -> dict[MemberId, Entry]:
-        opened = {member: self.cache.open(recipe.stage, recipe.key) for member, recipe in recipes.items()}
-        cached = {member: entry for member, entry in opened.items() if entry}
-        if len(cached) == len(recipes):
-            return cached
-        deadline = self._deadline(len(members.dataset))
-        networks = sum(KINDS[member.model].iterative for member in recipes if member not in cached)
-        with contextlib.closing(self.resources.open_workers(networks)) as workers:
-            schedule = Schedule(list(recipes), cached, partial(members.train, workers), workers.slots, deadline)
-            return schedule.run(workers.close)
-
-    def _deadline(self, rows: int) -> float | None:
-        budget = self.settings.train.time_budget
-        if budget is None:
-            return None
-        reserved = RESERVED_SHARE * budget + RESERVED_SECONDS + RESERVED_SECONDS_PER_ROW * rows
-        deadline = self.resources.started + budget - reserved
-        if deadline < time.time():
-            log.warning("time budget: preparing the data used it up, so training is as short as it can be")
-        return deadline
-
-    def _missing_members(self, wanted: list[MemberId], trained: dict[MemberId, Entry]) -> int:
-        """Those that there was no time for. The seeds that only fill a time budget are not missed."""
+    def _run_recipe(self, members: Members, lineup: Lineup, member_digests: list[str]) -> Recipe:
         train = self.settings.train
-        needed = [member for member in wanted if member.seed < train.seed + (train.seeds or 1)]
-        return sum(member not in trained for member in needed)
-
-    def _run_recipe(self, members: Members, member_digests: list[str]) -> Recipe:
-        settings = self.settings
         # An export reads the vector files again, so two runs that embed alike from other files are two runs.
         embeddings = {
             model: [entry.manifest.settings, entry.manifest.inputs] for model, entry in members.embeddings.items()
@@ -214,7 +140,11 @@ class Pipeline:
         return Recipe(
             stage="train",
             title="blend",
-            settings={"train.time_budget": settings.train.time_budget, "metric": settings.threshold.objective},
+            settings={
+                "train.time_budget": train.time_budget,
+                "train.effort": train.effort if lineup.automatic else None,
+                "metric": self.settings.threshold.objective,
+            },
             inputs={
                 "prepare": members.prepared.digest,
                 "embed": digest_of(embeddings),
@@ -223,31 +153,29 @@ class Pipeline:
             code=self.cache.code_digest(blend),
         )
 
-    def _blend(self, members: Members, entries: list[Entry], missing: int, out: Path) -> RunSummary:
-        trained = list(map(trained_member, entries))
-        blended = blend(members.dataset, trained, self.settings.threshold.objective, out)
+    def _blend(self, members: Members, lineup: Lineup, ensemble: Ensemble, out: Path) -> RunSummary:
+        validated = list(map(trained_member, ensemble.validated))
+        final = list(map(trained_member, ensemble.final))
+        blended = blend(members.dataset, validated, final, self.settings.threshold.objective, out)
+        entries = [*members.sentences.values(), *ensemble.validated, *ensemble.final, *ensemble.dropped]
         seconds = {entry.key: entry.manifest.seconds for entry in entries}
-        for member in trained:
+        for member in validated:
             seconds |= member.summary.teaching_seconds  # by key, since students may share a teacher
+        vector_inputs = self.embedded.manifest.inputs if self.embedded else {}
         return RunSummary(
             **blended.as_json(),
             format=FORMAT,
-            missing_members=missing,
+            missing_members=ensemble.missing,
             train_seconds=sum(seconds.values()),
+            lineup=lineup,
+            dropped=[model for model in lineup.models if model not in blended.models],
             prepared=members.prepared.digest,
             embedded={model: entry.digest for model, entry in members.embeddings.items()},
-            members=[entry.digest for entry in entries],
+            members=[entry.digest for entry in ensemble.validated],
+            final=[entry.digest for entry in ensemble.final],
             settings=self.settings.as_json(),
             tables={name: path.absolute() for name, path in self.inputs.tables().items()},
-            sources=self.sources_used(),
+            sources=self.sources_used,
             table_digests=members.prepared.manifest.inputs,
-            source_digests=self._source_digests(),
+            source_digests=[digest for name, digest in vector_inputs.items() if name.startswith("vectors ")],
         )
-
-    def sources_used(self) -> list[Source]:
-        """The word vectors that training has read, if it needed any."""
-        return sources_for(self.inputs, self.settings) if self.embedded else []
-
-    def _source_digests(self) -> list[str]:
-        inputs = self.embedded.manifest.inputs if self.embedded else {}
-        return [digest for name, digest in inputs.items() if name.startswith("vectors ")]

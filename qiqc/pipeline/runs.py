@@ -8,9 +8,11 @@ from qiqc.core.config import Settings, flatten
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
 from qiqc.data.vectors.sources import Source
-from qiqc.models.kind import Reads
+from qiqc.models.kind import Member, Reads
 from qiqc.models.kinds import KINDS, settings_from
+from qiqc.models.lineup import Lineup
 from qiqc.stages.artifacts.blended import Blended, BlendSummary
+from qiqc.stages.artifacts.embedded import PieceVectors
 from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
 from qiqc.stages.artifacts.prepared import Dataset
 
@@ -25,6 +27,8 @@ class RunFacts(BlendSummary):
     format: int
     missing_members: int  # those that a time budget left no time for
     train_seconds: float
+    lineup: Lineup | None = None  # format 1 had none
+    dropped: list[str] = []  # the models that were tried, and added nothing
     # Its other artifacts, by the digests of their content.
     prepared: str
     embedded: dict[str, str]  # by model
@@ -38,6 +42,7 @@ class RunFacts(BlendSummary):
 
 class RunSummary(RunFacts):
     members: list[str]  # the digests of their artifacts
+    final: list[str] = []  # the same, for those that were refitted on every row
 
 
 class Run:
@@ -105,11 +110,28 @@ class Run:
 
     @cached_property
     def member_entries(self) -> list[Entry]:
+        """The members of the folds."""
         return [self._part("member", digest) for digest in self.summary.members]
+
+    @cached_property
+    def final_entries(self) -> list[Entry]:
+        return [self._part("member", digest) for digest in self.summary.final]
+
+    def load_members(self, fold: int | None = None) -> list[Member]:
+        """The members that score new texts, or else those of one fold. Each has all its weights."""
+        if fold is None:
+            entries = self.final_entries or self.member_entries
+        else:
+            entries = [entry for entry in self.member_entries if trained_member(entry).summary.fold == fold]
+        members = [trained_member(entry).load() for entry in entries]
+        for member in members:
+            if KINDS[member.model].head_only:
+                member.arrays.update(PieceVectors(self.dataset, self.embeddings["pieces"].path).pretrained())
+        return members
 
     def parts(self) -> list[Entry]:
         """Every artifact that the run needs."""
-        return [self.prepared, *self.embeddings.values(), *self.member_entries, self.entry]
+        return [self.prepared, *self.embeddings.values(), *self.member_entries, *self.final_entries, self.entry]
 
     def is_whole(self) -> bool:
         try:

@@ -1,9 +1,10 @@
 """Which members to train, in what order, and how many fit in the time."""
 
+import itertools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
@@ -11,31 +12,47 @@ from qiqc.core.cache import Entry
 from qiqc.core.progress import log
 from qiqc.core.settings import TrainSettings
 from qiqc.models.kinds import KINDS
-from qiqc.stages.artifacts.member import MemberId, MemberSummary
+from qiqc.models.lineup import Lineup
+from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary
 
 SEEDS_UNDER_A_BUDGET = 20  # at most; an average of more gains nothing that can be measured
 TIME_MARGIN = 1.1  # on the time that a model's latest member took
 USABLE_FROM = 0.5  # of its planned training; a member that got less would drag the others down
 
 
-def members_of(models: tuple[str, ...], folds: int, settings: TrainSettings) -> list[MemberId]:
+def members_of(lineup: Lineup, folds: int, settings: TrainSettings) -> list[MemberId]:
     """Every model on one fold before the next fold, and every fold before the next seed.
 
     Wherever a time budget stops the list, what came before is then a usable ensemble.
     """
-    seeds = settings.seeds or (SEEDS_UNDER_A_BUDGET if settings.time_budget else 1)
+    fills_the_budget = settings.time_budget and not (lineup.refit or lineup.automatic)
+    seeds = settings.seeds or (SEEDS_UNDER_A_BUDGET if fills_the_budget else 1)
     # A model that cannot be hurried goes first, and the others share the time that it leaves.
-    ordered = sorted(dict.fromkeys(models), key=lambda model: KINDS[model].iterative)
+    ordered = sorted(dict.fromkeys(lineup.models), key=lambda model: KINDS[model].iterative)
     members = []
-    for repeat in range(seeds):
-        for fold in range(folds):
-            for model in ordered:
-                if KINDS[model].iterative:
-                    taught = settings.teacher is not None
-                    members.append(MemberId(model=model, fold=fold, seed=settings.seed + repeat, taught=taught))
-                elif repeat == 0:
-                    members.append(MemberId(model=model, fold=fold, seed=0))
+    for repeat, fold, model in itertools.product(range(seeds), range(folds), ordered):
+        member = MemberId(model=model, fold=fold, seed=0, validates_only=lineup.refit)
+        if fold >= lineup.fold_limits.get(model, folds):
+            continue
+        if KINDS[model].iterative:
+            members.append(member.replace(seed=settings.seed + repeat, taught=settings.teacher is not None))
+        elif repeat == 0:
+            members.append(member)
     return members
+
+
+def final_members_for(validated: Iterable[MemberId]) -> list[MemberId]:
+    """One for each model and seed, to learn from every row."""
+    return list(dict.fromkeys(member.replace(fold=ALL_ROWS, validates_only=False) for member in validated))
+
+
+def on_shared_folds(trained: dict[MemberId, Entry]) -> dict[MemberId, Entry]:
+    """The members of the folds that have every model. Only those can be blended."""
+    models_by_fold: dict[int, set[str]] = {}
+    for member in trained:
+        models_by_fold.setdefault(member.fold, set()).add(member.model)
+    models = {member.model for member in trained}
+    return {member: entry for member, entry in trained.items() if models_by_fold[member.fold] == models}
 
 
 @dataclass(frozen=True)
@@ -60,8 +77,8 @@ class Schedule:
         self._train = train
         self._slots = slots
         self._deadline = deadline
-        self._models = {member.model for member in members}
-        self._essential = members[: len(self._models)]  # one of each model, on the first fold
+        models = {member.model for member in members}
+        self._essential = members[: len(models)]  # one of each model, on the first fold
         self._waiting = [member for member in members if member not in cached]
         self._latest_seconds: dict[str, float] = {}  # by model
         self._lock = threading.Lock()
@@ -113,16 +130,12 @@ class Schedule:
         return seconds / max(_completed(earlier[-1]), 0.01)
 
     def _usable(self) -> dict[MemberId, Entry]:
-        """The members of the folds that have every model. Without a deadline, that is all of them."""
-        trained = [
-            member
+        """Without a deadline, that is all of them."""
+        return {
+            member: self._done[member]
             for member in self._members
             if member in self._done and (member in self._essential or _completed(self._done[member]) > USABLE_FROM)
-        ]
-        models_by_fold: dict[int, set[str]] = {}
-        for member in trained:
-            models_by_fold.setdefault(member.fold, set()).add(member.model)
-        return {member: self._done[member] for member in trained if models_by_fold[member.fold] == self._models}
+        }
 
 
 def _completed(entry: Entry) -> float:

@@ -4,22 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from qiqc.core.cache import InputFiles
-from qiqc.core.config import Settings
 from qiqc.core.digests import digest_of
-from qiqc.data.inputs import Inputs
 from qiqc.data.tables.read import files_of
-from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, Source, find_sources
+from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, Source
 from qiqc.models.checkpoint import locate
-from qiqc.models.kinds import checkpoint_of
-
-
-def sources_for(inputs: Inputs, settings: Settings) -> list[Source]:
-    """The word vectors to use. A student with no others takes them from its teacher's checkpoint, which is at hand."""
-    found = find_sources(inputs.vectors, inputs.folder, settings.vectors)
-    checkpoint = checkpoint_of(settings.train.teacher, settings)
-    if found or inputs.vectors or checkpoint is None:
-        return found
-    return [checkpoint_source(checkpoint)]
 
 
 def checkpoint_source(name: str) -> Source:

@@ -5,9 +5,11 @@ from pathlib import Path
 from qiqc.core.cache import InputFiles
 from qiqc.core.config import Settings
 from qiqc.data.inputs import Inputs
-from qiqc.models.kinds import KINDS, checkpoint_of
+from qiqc.data.vectors.sources import find_sources
+from qiqc.models.kinds import KINDS
 from qiqc.pipeline.runs import Run
-from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files, sources_for, table_digest, table_files
+from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files, table_digest, table_files
+from qiqc.stages.artifacts.embedded import PiecesSummary
 
 
 def changed_tables(run: Run, tables: dict[str, Path]) -> list[Path]:
@@ -34,14 +36,16 @@ def is_current(run: Run, inputs: Inputs, settings: Settings) -> bool:
 
 
 def _same_embeddings(run: Run, inputs: Inputs, settings: Settings) -> bool:
-    sources = []
-    expected = []
-    if any(KINDS[model].reads == "vectors" for model in run.summary.embedded):
-        sources += sources_for(inputs, settings)
-        expected += run.summary.source_digests
-    for model in run.summary.models:
-        if checkpoint := checkpoint_of(model, settings):
-            sources.append(checkpoint_source(checkpoint))
-            expected.append(run.embeddings["pieces"].manifest.inputs["checkpoint"])
+    sources = find_sources(inputs.vectors, inputs.folder, settings.vectors)
+    if run.summary.lineup and run.summary.lineup.automatic and (sources or inputs.vectors):
+        return False
+    if not any(KINDS[model].reads == "vectors" for model in run.summary.embedded):
+        sources = []
+    elif not (sources or inputs.vectors):
+        sources = [source for source in run.summary.sources if source.checkpoint]  # derived from the run's own
+    expected = list(run.summary.source_digests)
+    if pieces := run.embeddings.get("pieces"):
+        sources.append(checkpoint_source(PiecesSummary.model_validate(pieces.manifest.summary).checkpoint))
+        expected.append(pieces.manifest.inputs["checkpoint"])
     files = InputFiles(run.cache, source_files(sources))
     return [source_digest(source, files) for source in sources] == expected

@@ -1,37 +1,90 @@
 """The last step of `train`: members' logits -> calibrated estimates for the validation and test rows."""
 
+import functools
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from qiqc.core.digests import digest_of
 from qiqc.core.settings import MetricName
+from qiqc.models.kinds import KINDS
 from qiqc.stages.artifacts.blended import BlendSummary, OutOfFold, save_blended
 from qiqc.stages.artifacts.member import TrainedMember
 from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.tasks.blend import LogitsByModel
+
+LEAST_GAIN = 0.005  # the share of the loss that a model must save the blend to keep its place
 
 
-def blend(dataset: Dataset, members: list[TrainedMember], metric: MetricName | None, out: Path) -> BlendSummary:
-    task = dataset.task
-    models = list(dict.fromkeys(member.summary.model for member in members))
-    folds = sorted({member.summary.fold for member in members})
+@dataclass(frozen=True)
+class Validation:
+    """The rows of the folds that every model was validated on, in the table's order."""
 
+    folds: list[int]
+    rows: np.ndarray
+    logits: LogitsByModel
+
+
+def validation_of(dataset: Dataset, members: list[TrainedMember]) -> Validation:
+    """A validation row is scored by the seeds of its own fold."""
+    by_model: dict[str, dict[int, list[TrainedMember]]] = {}
+    for member in members:
+        by_model.setdefault(member.summary.model, {}).setdefault(member.summary.fold, []).append(member)
+    folds = sorted(set.intersection(*map(set, by_model.values())))
     rows_by_fold = np.concatenate([dataset.validation_rows(fold) for fold in folds])
     table_order = np.argsort(rows_by_fold)
-    rows = rows_by_fold[table_order]
-    targets = dataset.targets[rows]
+    logits = {}
+    for model, by_fold in by_model.items():
+        means = [_mean(member.valid_logits() for member in by_fold[fold]) for fold in folds]
+        logits[model] = np.concatenate(means)[table_order]
+    return Validation(folds, rows_by_fold[table_order], logits)
 
-    valid_logits = {}
-    test_logits = {}
-    for model in models:
-        its_members = [member for member in members if member.summary.model == model]
-        # A validation row is scored by the seeds of its own fold, and a test row by every member.
-        by_fold = [
-            _mean(member.valid_logits() for member in its_members if member.summary.fold == fold) for fold in folds
-        ]
-        valid_logits[model] = np.concatenate(by_fold)[table_order]
-        test_logits[model] = _mean(member.test_logits() for member in its_members)
+
+def useful_models(dataset: Dataset, members: list[TrainedMember], may_drop: bool) -> list[str]:
+    """The models to keep: at most one encoder, and if `may_drop`, no model that adds nothing to the blend.
+
+    They are judged by the calibrated loss, which is steadier on a few hundred rows than any count of right answers.
+    """
+    task = dataset.task
+    validation = validation_of(dataset, members)
+    targets = dataset.targets[validation.rows]
+
+    @functools.cache
+    def loss(models: tuple[str, ...]) -> float:
+        logits = {model: validation.logits[model] for model in models}
+        return task.calibrated_loss(task.calibrate(logits, targets).logits(logits), targets)
+
+    def best_without_one_of(models: tuple[str, ...], candidates: Iterable[str]) -> tuple[str, ...]:
+        return min((tuple(model for model in models if model != left_out) for left_out in candidates), key=loss)
+
+    kept = tuple(validation.logits)
+    while len(encoders := [model for model in kept if KINDS[model].is_encoder]) > 1:
+        kept = best_without_one_of(kept, encoders)
+    while may_drop and len(kept) > 1:
+        fewer = best_without_one_of(kept, kept)
+        if loss(fewer) > loss(kept) * (1 + LEAST_GAIN):
+            break
+        kept = fewer
+    return list(kept)
+
+
+def blend(
+    dataset: Dataset, members: list[TrainedMember], final: list[TrainedMember], metric: MetricName | None, out: Path
+) -> BlendSummary:
+    """`members` are those of the folds. The test rows are scored by all of them, or by the `final` ones if any."""
+    task = dataset.task
+    validation = validation_of(dataset, members)
+    folds = validation.folds
+    rows = validation.rows
+    valid_logits = validation.logits
+    targets = dataset.targets[rows]
+    models = list(valid_logits)
+    test_logits = {
+        model: _mean(member.test_logits() for member in final or members if member.summary.model == model)
+        for model in models
+    }
 
     fitted = task.fit_blend(valid_logits, targets, metric)
     valid = OutOfFold(rows, targets, dataset.fold[rows], task.link(fitted.logits(valid_logits)))

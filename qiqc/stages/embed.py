@@ -1,4 +1,4 @@
-"""The prepared words + vector files -> a matrix and its coverage. Or the texts + a checkpoint -> its pieces."""
+"""The prepared words + vector files -> a matrix and its coverage."""
 
 from pathlib import Path
 
@@ -10,17 +10,13 @@ from qiqc.data.vectors.flags import FLAGS
 from qiqc.data.vectors.matrix import SPREAD, combine, coverage_advice
 from qiqc.data.vectors.sources import Source
 from qiqc.data.vectors.stream import rescaled
-from qiqc.models.checkpoint import load_checkpoint
 from qiqc.models.derived import read_source
-from qiqc.models.pieces import PieceTokenizer
-from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary, PieceVectors, WordVectors
+from qiqc.stages.artifacts.embedded import EmbedSummary, WordVectors
 from qiqc.stages.artifacts.prepared import Dataset
 
 OWN_WEIGHT = 0.4  # the length of a vector trained on the texts, against a pretrained one
 MISSING_LISTED = 30
 ADVICE_TEXTS = 1000
-PIECES_PER_WORD = 1.25
-SPECIAL_PIECES = 2
 
 
 def embed(dataset: Dataset, sources: list[Source], settings: VectorSettings, out: Path) -> EmbedSummary:
@@ -69,13 +65,3 @@ def _trained_on_texts(corpus: Corpus, dim: int, pretrained_dim: int) -> np.ndarr
     vectors = rescaled(own_vectors(corpus, dim), OWN_WEIGHT * SPREAD * pretrained_dim**0.5)
     vectors[: len(RESERVED)] = 0
     return vectors
-
-
-def embed_pieces(dataset: Dataset, name: str, out: Path) -> PiecesSummary:
-    """For a pretrained encoder: the texts in its own word pieces, and its weights to start from."""
-    checkpoint = load_checkpoint(name)
-    max_len = int(dataset.max_len * PIECES_PER_WORD) + SPECIAL_PIECES
-    architecture = checkpoint.architecture(dataset.task.outputs, max_len)
-    tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len, dataset.rules.fields)
-    PieceVectors.save(out, checkpoint, tokenizer.encode(dataset.table["text"].to_pylist()))
-    return PiecesSummary(checkpoint=name, architecture=architecture.as_json())

@@ -8,9 +8,9 @@ import numpy as np
 from qiqc.models.kind import Design, Member
 from qiqc.models.kinds import KINDS
 from qiqc.models.training import Texts, TrainingData, TrainingJob
-from qiqc.stages.artifacts.embedded import Embedding, open_embedding
-from qiqc.stages.artifacts.member import MemberId, MemberSummary, save_member
-from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.stages.artifacts.embedded import Embedding, load_sentences, open_embedding
+from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary, save_member
+from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
 from qiqc.stages.artifacts.taught import SoftLabels
 
 TEACHERS_SHARE = 0.7  # of the target of a row that also has a label of its own
@@ -25,6 +25,7 @@ def train_member(
     prepared: Path,
     out: Path,
     embedded: Path | None = None,
+    sentences: Path | None = None,
     taught: Path | None = None,
 ) -> MemberSummary:
     """The folders come by keyword, so that a worker on another machine can put its own copies in their place."""
@@ -32,6 +33,8 @@ def train_member(
     dataset = Dataset(prepared)
     embedding = open_embedding(kind.reads, dataset, embedded)
     data = training_data(dataset, embedding, member.fold)
+    if sentences:
+        data = replace(data, sentences=load_sentences(sentences))
     if kind.iterative:
         data = with_natural_mix(data, dataset, member.fold)
     if taught:
@@ -39,17 +42,28 @@ def train_member(
         max_len = design.architecture.max_len if design.architecture else dataset.max_len
         data = with_soft_labels(data, dataset.labelled, soft, embedding.other_texts(soft.splices, max_len))
 
-    test_rows = dataset.rows("test")
-    seed = int(np.random.SeedSequence([member.seed, member.fold]).generate_state(1)[0])
-    job = TrainingJob(member.title, seed, out / resume_name, deadline, len(test_rows))
+    test_rows = data.rows[:0] if member.validates_only else dataset.rows("test")
+    entropy = [member.seed] if member.fold == ALL_ROWS else [member.seed, member.fold]
+    job = TrainingJob(
+        title=member.title,
+        seed=int(np.random.SeedSequence(entropy).generate_state(1)[0]),
+        resume_file=out / resume_name,
+        deadline=deadline,
+        rows_to_score=len(test_rows),
+        # The final member has no rows to choose an epoch on, and this one must tell how that will do.
+        keep_last_epoch=member.validates_only,
+    )
     fitted = kind.fit(design, data, job)
 
-    score = kind.load([Member(member.model, design.architecture, fitted.arrays)], "float32")
-    texts = data.texts.as_read_by(fitted.arrays)
-    valid_logits = fitted.valid_logits
-    if valid_logits is None:
-        valid_logits = score([texts.take(data.valid_rows)])
-    test_logits = score([texts.take(test_rows)]) if len(test_rows) else valid_logits[:0]
+    def logits_of(rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.zeros((0, dataset.task.outputs), np.float32)
+        arrays = data.pretrained | fitted.arrays if kind.head_only else fitted.arrays
+        score = kind.load([Member(member.model, design.architecture, arrays)], "float32")
+        return score([data.texts.as_read_by(arrays).take(rows)])
+
+    valid_logits = logits_of(data.valid_rows) if fitted.valid_logits is None else fitted.valid_logits
+    test_logits = logits_of(test_rows)
     save_member(out, fitted.arrays, valid_logits, test_logits)
     return MemberSummary(
         **member.as_json(),
@@ -63,8 +77,8 @@ def train_member(
 
 
 def training_data(dataset: Dataset, embedding: Embedding, fold: int) -> TrainingData:
-    rows = dataset.training_rows(fold)
-    valid_rows = dataset.validation_rows(fold)
+    rows = _learnable_rows(dataset, fold, *TRAINING_TABLES)
+    valid_rows = rows[:0] if fold == ALL_ROWS else dataset.validation_rows(fold)
     # Every other row keeps a target and a weight of zero, so that its label cannot reach the model.
     targets = np.zeros((len(dataset), dataset.task.outputs), np.float32)
     targets[rows] = dataset.task.training_targets(dataset.targets[rows])
@@ -82,10 +96,14 @@ def training_data(dataset: Dataset, embedding: Embedding, fold: int) -> Training
     )
 
 
+def _learnable_rows(dataset: Dataset, fold: int, *tables: str) -> np.ndarray:
+    rows = dataset.rows(*tables) if fold == ALL_ROWS else dataset.outside(fold, *tables)
+    return rows[dataset.labelled[rows]]
+
+
 def with_natural_mix(data: TrainingData, dataset: Dataset, fold: int) -> TrainingData:
     """Weigh the rows towards the training table's mix of labels, which --extra-train may not have."""
-    natural_rows = dataset.outside(fold, "train")
-    natural_rows = natural_rows[dataset.labelled[natural_rows]]
+    natural_rows = _learnable_rows(dataset, fold, "train")
     weights = data.weights.copy()
     weights[data.rows] *= data.task.mix_weights(dataset.targets[natural_rows], dataset.targets[data.rows])
     return replace(data, weights=weights)

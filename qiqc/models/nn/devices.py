@@ -88,7 +88,7 @@ def take_one_step() -> None:
             feature_mask=np.ones((1, trainer.network.body.width), np.float32),
         )
         gradients = trainer.gradients(np.eye(4, dtype=trainer.vector_dtype), examples)
-        trainer.update([gradients], learning_rate=0.01, step=1, ema_rate=1)
+        trainer.update([gradients], learning_rates=np.full(len(trainer.weights), 0.01), step=1, ema_rate=1)
         after = trainer.averaged_weights()
     except tf.errors.OpError as error:
         raise QiqcError(

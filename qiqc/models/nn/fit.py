@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -16,18 +15,21 @@ from qiqc.models.architecture import Architecture
 from qiqc.models.nn.body import Body
 from qiqc.models.nn.devices import announce_device
 from qiqc.models.nn.hardware import product_precision, shard_count
-from qiqc.models.nn.network import OUTPUT_BIAS, initial_arrays
+from qiqc.models.nn.network import initial_arrays
 from qiqc.models.nn.resume import DAMAGED, Progress, ResumePoint
 from qiqc.models.nn.schedule import Clock, learning_rate_factor
 from qiqc.models.nn.score import scorer_for
 from qiqc.models.nn.steps import Stepper
 from qiqc.models.nn.trainer import trainer_for
 from qiqc.models.plan import Plan
-from qiqc.models.training import TUNED_VECTORS, Arrays, Epoch, Fitted, TrainingData, TrainingJob
+from qiqc.models.training import OUTPUT_BIAS, TUNED_VECTORS, Arrays, Epoch, Fitted, Pass, TrainingData, TrainingJob
 
 SCORING_SPEEDUP = 2  # scoring a row takes at most half as long as training on it
 PRIOR_ROWS = 200_000  # enough to estimate the output's bias from
 MOST_IF_CUT_SHORT = 0.99  # `Fitted.completed` is below 1 whenever the deadline changed the schedule
+# A file to resume from is written after each epoch if it is small. A large one waits for enough work to be at stake.
+SMALL_NETWORK = 2_000_000  # weights
+SECONDS_AT_STAKE_PER_WEIGHT = 3e-6
 ONE_AT_A_TIME = threading.Lock()  # members share a Trainer
 
 
@@ -57,15 +59,6 @@ def fit_network(
         ) from None
 
 
-class Pass(NamedTuple):
-    """One pass over the training rows, which a deadline may end early."""
-
-    loss: float  # the mean for a row
-    rows: int
-    seconds: float
-    progress: float  # of the learning-rate schedule, at its end
-
-
 class Training:
     """One call of `fit_network`, whose arguments it takes."""
 
@@ -83,7 +76,9 @@ class Training:
         self.valid_corpus = data.texts.corpus.take(data.valid_rows)
         rows_to_score = job.rows_to_score + len(data.valid_rows)
         self.clock = Clock(job.deadline, scoring_steps=rows_to_score / plan.batch_size / SCORING_SPEEDUP)
-        self.history: list[Epoch] = []
+        self.history: list[Pass] = []
+        self.saved_at = time.monotonic()
+        self.schedule_done = 0.0  # the share of the learning-rate schedule
         self.best_arrays: Arrays = {}
         self.best_logits = np.zeros(0)
 
@@ -93,12 +88,15 @@ class Training:
         while True:
             epoch = len(self.history) + 1
             trained = self.train_epoch(epoch, pool)
-            self.validate(epoch, trained)
+            if len(self.data.valid_rows):
+                self.validate(trained)
+            else:
+                self.keep_unvalidated(trained)
             # While the learning rate is high the validation loss wanders, so patience counts from half way.
             epochs_without_gain = epoch - max(self.best_epoch(), self.plan.epochs // 2)
-            if trained.progress >= 1 or epoch >= self.plan.epochs or epochs_without_gain >= self.plan.patience:
+            if self.schedule_done >= 1 or epoch >= self.plan.epochs or epochs_without_gain >= self.plan.patience:
                 return self.result()
-            if not self.clock.cut_short:
+            if not self.clock.cut_short and self.is_worth_saving():
                 self.save()
 
     def initial_weights(self) -> Arrays:
@@ -124,45 +122,61 @@ class Training:
                 progress_bar.update(step_rows)
         # The losses are read only now, so that no step waits for the device.
         loss = sum(map(float, losses)) / rows
-        return Pass(loss, rows, time.monotonic() - started, progress)
+        self.schedule_done = progress
+        return Pass(epoch=epoch, loss=loss, rows=rows, seconds=time.monotonic() - started)
 
-    def validate(self, epoch: int, trained: Pass) -> None:
+    def averaged_arrays(self) -> Arrays:
+        arrays = self.trainer.averaged_weights()
+        if self.plan.tune_vectors:
+            # They are stored, and so scored, in the type that they came in.
+            arrays[TUNED_VECTORS] = self.stepper.vectors.astype(self.stepper.given_vector_dtype)
+        return arrays
+
+    def validate(self, trained: Pass) -> None:
         """Score the averaged weights on the validation rows, and keep them if they are the best so far."""
         task = self.data.task
-        arrays = self.trainer.averaged_weights()
-        vectors = self.stepper.vectors
-        if self.plan.tune_vectors:
-            # They are scored as they will be stored, in the type that they came in.
-            vectors = vectors.astype(self.stepper.given_vector_dtype)
-            arrays[TUNED_VECTORS] = vectors
+        arrays = self.averaged_arrays()
         scorer = scorer_for(self.body, self.architecture)
+        vectors = arrays.get(TUNED_VECTORS, self.stepper.vectors)
         logits = scorer.logits(scorer.tensors(arrays), vectors, self.valid_corpus)
-        if not np.isfinite(logits).all():
-            raise QiqcError(f"{self.job.title} diverged in epoch {epoch}. Lower train.learning_rate.")
+        self.check_finite(logits)
         record = Epoch(
-            epoch=epoch,
-            loss=trained.loss,
-            rows=trained.rows,
-            seconds=trained.seconds,
+            **trained.as_json(),
             valid_loss=task.calibrated_loss(logits, self.data.valid_targets),
             ap=task.ranking_score(self.data.valid_targets, task.link(logits)),
         )
         self.history.append(record)
-        if self.best_epoch() == epoch:
+        if self.best_epoch() == record.epoch:
             self.best_arrays = arrays
             self.best_logits = logits
+        self.announce(record, f"validation loss {record.valid_loss:.4f} and {task.ranking_name} {record.ap:.4f}, ")
+
+    def keep_unvalidated(self, trained: Pass) -> None:
+        self.best_arrays = self.averaged_arrays()
+        self.check_finite(self.best_arrays[OUTPUT_BIAS])
+        self.history.append(trained)
+        self.announce(trained)
+
+    def check_finite(self, numbers: np.ndarray) -> None:
+        if not np.isfinite(numbers).all():
+            epoch = len(self.history) + 1
+            raise QiqcError(f"{self.job.title} diverged in epoch {epoch}. Lower train.learning_rate.")
+
+    def announce(self, trained: Pass, validation: str = "") -> None:
         log.info(
-            f"{self.job.title}: epoch {epoch}/{self.plan.epochs}, loss {record.loss:.4f}, "
-            f"validation loss {record.valid_loss:.4f} and {task.ranking_name} {record.ap:.4f}, "
-            f"{record.rows / record.seconds:,.0f} rows/s"
+            f"{self.job.title}: epoch {trained.epoch}/{self.plan.epochs}, loss {trained.loss:.4f}, "
+            f"{validation}{trained.rows / trained.seconds:,.0f} rows/s"
         )
+
+    def validated_epochs(self) -> list[Epoch]:
+        return [record for record in self.history if isinstance(record, Epoch)]
 
     def best_epoch(self) -> int:
         """By the validation loss after calibration. On a few thousand rows, a ranking score is too noisy."""
-        if self.data.taught:
-            # A student comes ever nearer to its teacher, so an earlier epoch that validates better was only lucky.
+        # A student comes ever nearer to its teacher, so an earlier epoch that validates better was only lucky.
+        if self.data.taught or self.job.keep_last_epoch or not len(self.data.valid_rows):
             return len(self.history)
-        return min(self.history, key=lambda record: record.valid_loss).epoch
+        return min(self.validated_epochs(), key=lambda record: record.valid_loss).epoch
 
     def result(self) -> Fitted:
         rows = sum(record.rows for record in self.history)
@@ -174,16 +188,21 @@ class Training:
             arrays=self.best_arrays,
             rows_per_second=rows / seconds,
             completed=completed,
-            valid_logits=self.best_logits,
-            history=tuple(self.history),
+            valid_logits=self.best_logits if len(self.data.valid_rows) else None,
+            history=tuple(self.validated_epochs()),
             best_epoch=self.best_epoch(),
         )
+
+    def is_worth_saving(self) -> bool:
+        weights = sum(weight.shape.num_elements() for weight in self.trainer.weights.values())
+        return weights < SMALL_NETWORK or time.monotonic() - self.saved_at > weights * SECONDS_AT_STAKE_PER_WEIGHT
 
     def save(self) -> None:
         progress = Progress(steps_taken=self.stepper.steps_taken, history=tuple(self.history))
         tuning = self.stepper.vector_optimiser.snapshot() if self.plan.tune_vectors else {}
         point = ResumePoint(progress, self.trainer.snapshot(), tuning, self.best_arrays, self.best_logits)
         point.save(self.job.resume_file)
+        self.saved_at = time.monotonic()
 
     def resume(self) -> bool:
         """Take up an interrupted training. Returns whether there was one."""

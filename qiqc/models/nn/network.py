@@ -14,7 +14,6 @@ from qiqc.models.nn.layers import dense, dense_weights
 from qiqc.models.training import Arrays
 
 OUTPUT = "output"
-OUTPUT_BIAS = f"{OUTPUT}/bias"
 GRID_SPEC = tf.TensorSpec([None, None], tf.int32)
 BATCH_SPEC = Batch(tokens=GRID_SPEC, position=GRID_SPEC, text=GRID_SPEC)
 SEED_LIMIT = 2**31 - 1

@@ -8,14 +8,14 @@ import numpy as np
 
 from qiqc.core.files import replacing
 from qiqc.core.records import Record
-from qiqc.models.training import Arrays, Epoch
+from qiqc.models.training import Arrays, Epoch, Pass
 
 DAMAGED = (zipfile.BadZipFile, ValueError, EOFError, KeyError, OSError)  # what reading a damaged file can raise
 
 
 class Progress(Record):
     steps_taken: int
-    history: tuple[Epoch, ...]
+    history: tuple[Epoch | Pass, ...]
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Stepper:
         self.given_vector_dtype = data.texts.vectors.dtype
         self.vectors = data.texts.vectors.astype(trainer.vector_dtype, copy=plan.tune_vectors)
         self.vector_optimiser = RowwiseAdagrad(self.vectors)
+        factors = [data.rate_factors.get(name, 1.0) for name in trainer.weights]
+        self.learning_rates = plan.learning_rate * np.array(factors)
         self.steps_taken = 0
         self.word_multiple, self.text_multiple = self._padded_counts() if self.body.packed else (1, 1)
 
@@ -84,7 +86,7 @@ class Stepper:
         averaged_steps = max(1, min(self.steps_taken, epoch_steps * AVERAGED_EPOCHS))
         self.trainer.update(
             [result.gradients for result in results],
-            learning_rate=self.plan.learning_rate * rate_factor,
+            learning_rates=self.learning_rates * rate_factor,
             step=self.steps_taken,
             ema_rate=1 / averaged_steps,
         )

@@ -72,16 +72,20 @@ class Trainer:
         self._traced_gradients = gradients.get_concrete_function(vectors_spec, examples_spec)
 
         weights_spec = [tf.TensorSpec(weight.shape) for weight in self.weights.values()]
+        scalars_spec = tf.TensorSpec([2 + len(self.weights)])
         update = tf.function(self._update, jit_compile=True, autograph=False)
-        self._traced_update = update.get_concrete_function([weights_spec] * shards, tf.TensorSpec([3]))
+        self._traced_update = update.get_concrete_function([weights_spec] * shards, scalars_spec)
 
     def gradients(self, vectors: np.ndarray, examples: Examples) -> Gradients:
         """The loss and its gradients. The batch's tokens are rows of `vectors`, which is [words, dim]."""
         return self._traced_gradients(vectors, examples)
 
-    def update(self, by_shard: list[Gradients], learning_rate: float, step: int, ema_rate: float) -> None:
-        """Take Adam's step number `step`, and move the average a share `ema_rate` of the way to the new weights."""
-        scalars = np.array([learning_rate, step, ema_rate], np.float32)  # one tensor is quicker to pass than three
+    def update(self, by_shard: list[Gradients], learning_rates: np.ndarray, step: int, ema_rate: float) -> None:
+        """Take Adam's step number `step`, and move the average a share `ema_rate` of the way to the new weights.
+
+        There is one of the `learning_rates` for each weight.
+        """
+        scalars = np.array([step, ema_rate, *learning_rates], np.float32)  # one tensor is quicker to pass than three
         self._traced_update([gradients.weights for gradients in by_shard], scalars)
 
     def start_from(self, weights: Arrays) -> None:
@@ -133,10 +137,10 @@ class Trainer:
         )
 
     def _update(self, by_shard: list[list[tf.Tensor]], scalars: tf.Tensor) -> None:
-        learning_rate, step, ema_rate = tf.unstack(scalars)
+        step, ema_rate, *learning_rates = tf.unstack(scalars)
         for index, (name, weight) in enumerate(self.weights.items()):
             gradient = tf.add_n([shard[index] for shard in by_shard])
-            self.optimisers[name].apply(gradient, learning_rate, step)
+            self.optimisers[name].apply(gradient, learning_rates[index], step)
             average = self.averages[name]
             average.assign_add(ema_rate * (weight - average))
 

@@ -1,4 +1,4 @@
-"""What `embed` writes: the vectors of the prepared words, or a checkpoint's pieces and weights."""
+"""What `embed` writes: the prepared words' vectors, a checkpoint's pieces and weights, or its sentence vectors."""
 
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +8,19 @@ import numpy as np
 
 from qiqc.core.records import Json, Record
 from qiqc.data.corpus import Corpus
+from qiqc.models.architecture import Architecture
 from qiqc.models.checkpoint import Checkpoint
+from qiqc.models.encoders import FROZEN
 from qiqc.models.kind import Reads
 from qiqc.models.pieces import PieceTokenizer
-from qiqc.models.training import Arrays, Texts
+from qiqc.models.training import Arrays, SentenceVectors, Texts
 from qiqc.stages.artifacts.prepared import Dataset
 
 VECTORS = "vectors.npy"
 ROWS = "rows.npy"
 WEIGHTS = "weights.npz"
 TOKENIZER = "tokenizer.json"
+SENTENCES = "sentences.npz"
 
 
 class EmbedSummary(Record):
@@ -34,6 +37,18 @@ class EmbedSummary(Record):
 class PiecesSummary(Record):
     checkpoint: str
     architecture: Json
+    pieces: int = 0  # in its vocabulary
+    unknown_share: float = 0.0  # of the texts' pieces
+    cut: int = 0  # the texts with more pieces than the architecture's `max_len`
+
+    def encoder(self) -> Architecture:
+        architecture = FROZEN.architecture(self.architecture)
+        assert architecture
+        return architecture
+
+
+class SentencesSummary(Record):
+    rows: int
 
 
 class Embedding(Protocol):
@@ -115,6 +130,14 @@ class PieceVectors:
 
     def pretrained(self) -> Arrays:
         return dict(np.load(self.folder / WEIGHTS))
+
+
+def save_sentences(folder: Path, sentences: SentenceVectors) -> None:
+    np.savez(folder / SENTENCES, **vars(sentences))
+
+
+def load_sentences(folder: Path) -> SentenceVectors:
+    return SentenceVectors(**np.load(folder / SENTENCES))
 
 
 def open_embedding(reads: Reads, dataset: Dataset, folder: Path | None) -> Embedding:

@@ -14,6 +14,7 @@ from qiqc.models.training import Arrays, Epoch
 WEIGHTS = "weights.npz"
 VALID_LOGITS = "valid.npy"
 TEST_LOGITS = "test.npy"
+ALL_ROWS = -1  # the fold of a final member, which learns from every row and validates on none
 
 
 class MemberId(Record):
@@ -23,12 +24,14 @@ class MemberId(Record):
     fold: int
     seed: int
     taught: bool = False
+    validates_only: bool = False  # whether a final member will take its place for new texts
 
     @property
     def title(self) -> str:
         seed = f" seed {self.seed}" if self.seed else ""
         taught = " (taught)" if self.taught else ""
-        return f"train {self.model} fold {self.fold + 1}{seed}{taught}"
+        rows = "on all rows" if self.fold == ALL_ROWS else f"fold {self.fold + 1}"
+        return f"train {self.model} {rows}{seed}{taught}"
 
 
 class MemberSummary(MemberId):
@@ -49,6 +52,7 @@ class TrainedMember:
     summary: MemberSummary
 
     def load(self) -> Member:
+        """As it is stored. `Run.load_members` adds what a `head_only` kind leaves in its checkpoint."""
         architecture = KINDS[self.summary.model].architecture(self.summary.architecture)
         return Member(self.summary.model, architecture, dict(np.load(self.folder / WEIGHTS)))
 
