@@ -6,7 +6,7 @@ from pathlib import Path
 from qiqc.core.errors import QiqcError
 from qiqc.core.machine import in_kaggle_kernel
 from qiqc.data.competition.files import find_table, holds_training_table
-from qiqc.data.roles import SAMPLE, TABLES
+from qiqc.data.roles import SAMPLE, TABLES, numbered
 
 SLUG = "quora-insincere-questions-classification"
 KAGGLE_MOUNTS = (
@@ -26,6 +26,7 @@ class Inputs:
     train: Path | None = None
     valid: Path | None = None
     extra_train: Path | None = None
+    further_train: tuple[Path, ...] = ()  # each --extra-train after the first
     test: Path | None = None
     unlabelled: Path | None = None
     vectors: tuple[str, ...] = ()
@@ -40,6 +41,8 @@ class Inputs:
     def tables(self) -> dict[str, Path]:
         """The path of each table, by its name in TABLES, and of the sample submission."""
         tables = {name: getattr(self, name) for name in TABLES if getattr(self, name)}
+        if self.extra_train:
+            tables |= numbered("extra_train", [self.extra_train, *self.further_train])
         folder = self.folder
         if folder:
             tables |= self._found_in(folder)

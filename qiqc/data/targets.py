@@ -12,7 +12,7 @@ from qiqc.data.competition.cells import as_number
 from qiqc.data.competition.layout import Layout
 from qiqc.data.competition.targets import wants_numbers
 from qiqc.data.places import quoted, where
-from qiqc.data.roles import LABELLED_TABLES
+from qiqc.data.roles import LABELLED_TABLES, role_of
 from qiqc.data.tables.rows import Rows
 from qiqc.tasks.detect import find_task, metric_hint
 from qiqc.tasks.task import BadTarget, Task
@@ -45,7 +45,7 @@ def read_targets(layout: Layout, rows: dict[str, Rows], metric: MetricName | Non
     values = []
     labelled = []
     for name, table_rows in rows.items():
-        if name in LABELLED_TABLES:
+        if role_of(name) in LABELLED_TABLES:
             table_values, table_labelled = _parse(task, layout, name, table_rows)
             notices += _count_unlabelled(layout, name, table_labelled)
         else:
@@ -118,7 +118,7 @@ def _count_unlabelled(layout: Layout, name: str, labelled: np.ndarray) -> list[s
 def _weights(layout: Layout, rows: dict[str, Rows], labelled: dict[str, np.ndarray]) -> np.ndarray:
     """A weight for every row, with a mean of 1 over the rows that are learnt from. A row without one gets that mean."""
     weights = {name: np.ones(len(table_rows.table), np.float32) for name, table_rows in rows.items()}
-    weighted = [name for name in ("train", "extra_train") if name in rows and layout.columns[name].weight]
+    weighted = [name for name in rows if role_of(name) in ("train", "extra_train") and layout.columns[name].weight]
     if weighted:
         given = {name: _parse_weights(layout, name, rows[name].table, labelled[name]) for name in weighted}
         mean = np.concatenate(list(given.values())).mean()

@@ -21,7 +21,7 @@ LINE = "line"  # The column of line numbers that is added to every block of rows
 # A column with one of these words in its name keeps the books: it is neither a text nor a label.
 BOOKKEEPING_WORDS = (
     "id ids idx qid uid uuid guid index unnamed hash url urls link path file filename license licence "
-    "date time timestamp created updated annotator rater split fold kfold weight"
+    "date time timestamp created updated annotator rater split fold kfold weight guess"
 )
 # A column with one of these words is not the text, even if it reads like one. The last few name what
 # an annotator writes about the label, which would give the label away.

@@ -17,6 +17,7 @@ from qiqc.data.competition.form import SubmissionForm
 from qiqc.data.corpus import Corpus
 from qiqc.data.folds import NO_FOLD, trainable
 from qiqc.data.groups import number_texts
+from qiqc.data.roles import role_of
 from qiqc.data.tables.columns import Columns
 from qiqc.data.text import TextRules
 from qiqc.tasks.catalogue import task_from_json, task_of_classes
@@ -187,8 +188,9 @@ class Dataset:
         return cells.to_pylist()
 
     def rows(self, *tables: str) -> np.ndarray:
-        """The rows of these tables. A table that was not given has none."""
-        return np.concatenate([np.arange(*self.info.spans.get(name, (0, 0))) for name in tables])
+        """The rows of the tables with these roles. A table that was not given has none."""
+        spans = [span for role in tables for name, span in self.info.spans.items() if role_of(name) == role]
+        return np.concatenate([np.arange(0), *(np.arange(*span) for span in spans)])
 
     def outside(self, fold: int, *tables: str) -> np.ndarray:
         """The rows of these tables that a fold may learn from, labelled or not."""
