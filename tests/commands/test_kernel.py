@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -183,6 +184,7 @@ def test_every_option_reaches_the_kernel_through_an_ascii_script(command):
     assert settings.data.text_column == ("제목 🐈", 'say "$hi\\"')
     assert settings.data.positive_label == "auto"
     assert settings.data.header is False
+    assert settings.train.offline
     assert settings.data.separator == "\t"
     assert settings.threshold.objective == "f1"
     assert settings.threshold.min_precision == 0.9
@@ -260,25 +262,25 @@ def test_what_the_mounts_lack_is_named(options, message, command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mount", "options", "printed"),
+    ("mount", "options", "trained"),
     [
         ("input/competitions/pets", [*ATTACHED, *SMOKE, "--model", "encoder"], "encoder"),
         pytest.param("input", [*SMOKE, "--model", "rcnn", "--model", "dcnn"], "dcnn", marks=slow),
         pytest.param(f"input/{SLUG}", ["--config", "competition", "--folds", "2", "--epochs", "1"], "rcnn", marks=slow),
         pytest.param("input/pets", [*ATTACHED, *SMOKE, "--set", "train.teacher=encoder"], "encoder", marks=slow),
+        pytest.param("input/pets", [*ATTACHED, "--config", "compact", "--epochs", "1"], "compact", marks=slow),
         # With no model named, the default uses an attached encoder, and otherwise none.
-        pytest.param(f"input/competitions/{SLUG}", ["--folds", "1", "--epochs", "1"], "rcnn + linear", marks=slow),
-        pytest.param("input/pets", [*ATTACHED, "--folds", "1", "--epochs", "1"], "encoder", marks=slow),
+        pytest.param(f"input/competitions/{SLUG}", ["--folds", "1"], "rcnn", marks=slow),
+        pytest.param("input/pets", [*ATTACHED, "--folds", "2"], "encoder", marks=slow),
     ],
 )
-def test_the_script_runs_alone_and_leaves_only_the_submission(mount, options, printed, kernel, data, tmp_path):
+def test_the_script_runs_alone_and_leaves_only_the_submission(mount, options, trained, kernel, data, tmp_path):
     kernel(*options)
-    shutil.copytree(data, tmp_path / mount)
+    shutil.copytree(data, tmp_path / mount, ignore=shutil.ignore_patterns("embeddings*") if "pets" in mount else None)
     write_checkpoint(tmp_path / "input/models" / MODEL.lower())
     done = run_script(tmp_path)
     assert done.returncode == 0, done.stderr.decode()
-    _command, _, results = done.stdout.decode().partition("\n")
-    assert printed in results + done.stderr.decode()
+    assert re.search(rf"^(train|teach)\w* {trained}\b", done.stderr.decode(), re.MULTILINE), done.stderr.decode()
     assert os.listdir("working") == ["submission.csv"]
     assert len(read_csv("working/submission.csv")) == 120
     assert b"\r" not in done.stderr and b"\x1b" not in done.stderr

@@ -42,8 +42,8 @@ def serve(
         raise QiqcError(f"serve needs {' and '.join(missing)}. In qiqc's checkout, run: pip install '.[serve]'")
     with listen(host, port, access) as listener:
         model = load(folder)
-        # The first call builds the networks. No client should wait for that, and a broken model should stop here.
-        model.estimates([("ready",) * len(model.columns.text)])
+        # No client should wait for the networks to be built, and a broken model should stop here.
+        model.prepare()
         serving = Serving(folder=folder, url=url_of(listener), needs_token=access.token is not None)
         _run(model, listener, access, limits, lambda: ready(serving))
 
