@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qiqc.cli import explain, export, kernel, predict, report, serve, stages, work
+from qiqc.cli import evaluate, explain, export, kernel, predict, report, serve, stages, suggest, work
 from qiqc.cli.groups import Command, with_option_groups
 from qiqc.cli.printing import examples
 from qiqc.core.version import VERSION
@@ -13,14 +13,20 @@ EXAMPLES: dict[Command, list[str]] = {
     stages.run: ["--demo", "--train comments.csv", "--data spooky-author-identification --metric log-loss"],
     stages.prepare: ["--data input --folds 5", "--train mail.xlsx --text-column Subject --text-column Body"],
     stages.embed: ["--vectors glove --vectors paragram", "--vectors cc.de.300.vec.gz"],
-    stages.train: ["--model dcnn --epochs 2", "--model rcnn --model linear --folds 5 --seeds 2"],
+    stages.train: [
+        "--model dcnn --epochs 2",
+        "--model rcnn --model linear --folds 5 --seeds 2",
+        "--extra-train next.csv --name second",
+    ],
     stages.tune_threshold: ["--min-precision 0.9", "--metric accuracy"],
     stages.submit: ["--out submission.csv --probabilities scores.csv", "--run 3fa9c2d1"],
     export.export: ["--out model"],
+    evaluate.evaluate: ["model test.csv --out report.html", "old-model new-model test.csv"],
     predict.predict: ["model new.csv --out scored.csv", 'model --text "Is this spam?"', "model < lines.txt"],
     explain.explain: ['model --text "Why are cyclists so smug?"'],
     serve.serve: ["model --port 8000"],
     report.report: ["--out report.html --terms groups.txt", "--suspects relabel.csv"],
+    suggest.suggest: ["--rows 200 --out next.csv", "--unlabelled inbox.csv --out next.xlsx"],
     work.compare: [""],
     kernel.kernel: ["--config competition --owner YOU --gpu", "--competition nlp-getting-started --owner YOU"],
     work.status: [""],

@@ -18,7 +18,10 @@ def option(name: str, metavar: str | None, text: str, show_default: bool = False
 DEFAULT_WORK = Path("artifacts")
 Work = Annotated[Path, option("--work", "DIR", "Where the artifacts are kept.", show_default=True)]
 AsJson = Annotated[bool, option("--json", None, "Print the result as JSON.")]
-RunName = Annotated[str | None, option("--run", "NAME", "A run that `qiqc compare` lists. Default: the last one used.")]
+RunName = Annotated[
+    str | None, option("--run", "NAME", "A run's name or id, as `qiqc compare` lists. Default: the last.")
+]
+NewName = Annotated[str | None, option("--name", "NAME", "Name the run, for --run and `qiqc compare`.")]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `qiqc export` wrote.")]
 Vectors = Annotated[
     list[str] | None,
@@ -35,12 +38,15 @@ class Tables:
         Path | None,
         option("--train", "FILE", "The labelled table: CSV, TSV, JSON, Parquet, xlsx, or a folder of classes."),
     ] = None
-    test: Annotated[Path | None, option("--test", "FILE", "The table to write a submission for.")] = None
+    test: Annotated[
+        Path | None, option("--test", "FILE", "A table to write a submission for, and to score if it has labels.")
+    ] = None
     valid: Annotated[
         Path | None, option("--valid", "FILE", "Validate on this table, not on a part of the training table.")
     ] = None
     extra_train: Annotated[
-        Path | None, option("--extra-train", "FILE", "More labelled rows, trained on and never validated on.")
+        list[Path] | None,
+        option("--extra-train", "FILE", "More labelled rows, trained on and never validated on. Repeatable."),
     ] = None
     unlabelled: Annotated[
         Path | None, option("--unlabelled", "FILE", "More texts for a teacher to label (--config distilled).")
@@ -140,7 +146,9 @@ class Machines:
 
 @dataclass(frozen=True)
 class OperatingPoint(ShortForms):
-    min_precision: Annotated[float | None, option("--min-precision", "P", "The most recall at this precision.")] = None
+    min_precision: Annotated[
+        float | None, option("--min-precision", "P", "The most recall, or the most rows answered, at this precision.")
+    ] = None
     min_recall: Annotated[float | None, option("--min-recall", "R", "The most precision at this recall.")] = None
 
 
@@ -156,8 +164,10 @@ class Data:
     def request(self, *more: ShortForms, vectors: list[str] | None = None) -> "Request":
         """With the options of the later stages, in `more` and `vectors`."""
         from qiqc.commands.request import Request
+        from qiqc.data.roles import numbered
 
-        paths = {name: path for name, path in vars(self.tables).items() if name != "demo"}
+        paths = {name: path for name, path in vars(self.tables).items() if name not in ("demo", "extra_train")}
+        paths |= numbered("extra_train", self.tables.extra_train or [])
         short_forms = {
             name: value for group in (self.reading, self.targets, *more) for name, value in vars(group).items()
         }

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from qiqc.cli.printing import Lines, ensemble, harmless, plural, some, table
+from qiqc.cli.printing import Lines, ensemble, harmless, plural, some
+from qiqc.cli.score_views import evaluation_lines, scores
 
 if TYPE_CHECKING:
     from qiqc.commands.results import (
@@ -15,24 +16,10 @@ if TYPE_CHECKING:
         ThresholdResult,
         TrainResult,
     )
-    from qiqc.tasks.scores import Scores
 
 INDENT = 11
 MISSING_SHOWN = 8
-LABELS_SHOWN = 30
 MANY_UNKNOWN_PIECES = 0.05
-OTHER_SCORES = {
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "ap": "AP",
-    "accuracy": "accuracy",
-    "macro_f1": "macro F1",
-    "micro_f1": "micro F1",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R2",
-}
 
 
 def stages(result: "StagesResult") -> Lines:
@@ -46,6 +33,8 @@ def stages(result: "StagesResult") -> Lines:
         yield from _section("train", result.train, _train(result.train, names_table=not result.prepare))
     if result.threshold:
         yield from _section("threshold", result.threshold, _threshold(result.threshold))
+    if result.test:
+        yield from _section("test", None, evaluation_lines(result.test))
     if result.submit:
         yield from _section("submit", result.submit, _submit(result.submit))
     if result.threshold and result.threshold.useless:
@@ -59,9 +48,9 @@ def stages(result: "StagesResult") -> Lines:
         yield "This was synthetic demo data."
 
 
-def _section(stage: str, built: "Built", lines: Lines) -> Lines:
+def _section(stage: str, built: "Built | None", lines: Lines) -> Lines:
     first, *rest = map(harmless, lines)
-    yield stage.ljust(INDENT) + first + (" (cached)" if built.cached else "")
+    yield stage.ljust(INDENT) + first + (" (cached)" if built and built.cached else "")
     yield from (" " * INDENT + line for line in rest)
 
 
@@ -101,7 +90,8 @@ def _pieces(result: "PiecesResult") -> Lines:
 
 
 def _train(result: "TrainResult", names_table: bool) -> Lines:
-    yield f"run {result.run}: {ensemble(result.models, result.members)}, {result.train_seconds:.0f} s of training"
+    title = f"{result.name} ({result.run})" if result.name else result.run
+    yield f"run {title}: {ensemble(result.models, result.members)}, {result.train_seconds:.0f} s of training"
     if names_table:
         yield f"trained on {result.tables['train']}"
     if result.lineup and result.lineup.reason:
@@ -120,6 +110,7 @@ def _train(result: "TrainResult", names_table: bool) -> Lines:
         yield f"the time budget cut {plural(result.cut_short, 'member')} short"
     if result.missing_members:
         yield f"the time budget left no time for {plural(result.missing_members, 'member')}"
+    yield from result.notices
 
 
 def _threshold(result: "ThresholdResult") -> Lines:
@@ -128,24 +119,6 @@ def _threshold(result: "ThresholdResult") -> Lines:
     yield f"rule: {result.rule}"
     yield from details
     yield f"on the {result.rows:,} validation rows, which also chose the epoch, the blend and the rule"
-
-
-def scores(result: "Scores") -> Lines:
-    """The leading metric with its interval and the chance level, the other scores, and each class's."""
-    from qiqc.tasks.metrics import METRICS
-
-    metric = METRICS[result.metric]
-    low, high = result.interval
-    yield f"{metric.title} {result.value:.4f} (95% interval {low:.3f} to {high:.3f}); chance is {result.chance:.3f}"
-    values = {title: getattr(result, key) for key, title in OTHER_SCORES.items() if key != metric.key}
-    yield ", ".join(f"{title} {value:.4f}" for title, value in values.items() if value is not None)
-    if result.classes and result.f1 is None:  # The scores above are already those of a positive class.
-        shown = result.classes
-        if len(shown) > LABELS_SHOWN:
-            shown = sorted((label for label in shown if label.rows), key=lambda label: label.f1)[:LABELS_SHOWN]
-            yield f"the {len(shown)} weakest of {len(result.classes):,}; --json has them all:"
-        rows = [[label.name, label.rows, label.precision, label.recall, label.f1] for label in shown]
-        yield from table([["label", "rows", "precision", "recall", "F1"], *rows])
 
 
 def _submit(result: "SubmitResult") -> Lines:

@@ -10,6 +10,7 @@ from qiqc.cli.options import (
     AsJson,
     Data,
     Machines,
+    NewName,
     OperatingPoint,
     RunName,
     Training,
@@ -46,9 +47,10 @@ def run(
     point: OperatingPoint,
     reporting: Reporting,
     vectors: Vectors = None,
+    name: NewName = None,
 ) -> None:
     """All five stages, from this command's options alone."""
-    _advance("run", data.request(training, point, vectors=vectors), reporting, machines, submission)
+    _advance("run", data.request(training, point, vectors=vectors), reporting, machines, submission, new_name=name)
 
 
 def prepare(data: Data, reporting: Reporting) -> None:
@@ -61,9 +63,16 @@ def embed(data: Data, reporting: Reporting, vectors: Vectors = None) -> None:
     _advance("embed", data.request(vectors=vectors), reporting)
 
 
-def train(data: Data, training: Training, machines: Machines, reporting: Reporting, vectors: Vectors = None) -> None:
+def train(
+    data: Data,
+    training: Training,
+    machines: Machines,
+    reporting: Reporting,
+    vectors: Vectors = None,
+    name: NewName = None,
+) -> None:
     """Train the models, and blend them."""
-    _advance("train", data.request(training, vectors=vectors), reporting, machines)
+    _advance("train", data.request(training, vectors=vectors), reporting, machines, new_name=name)
 
 
 def tune_threshold(
@@ -74,9 +83,12 @@ def tune_threshold(
     reporting: Reporting,
     vectors: Vectors = None,
     run: RunName = None,
+    name: NewName = None,
 ) -> None:
     """Choose the threshold on the validation rows, and score it."""
-    _advance("threshold", data.request(training, point, vectors=vectors), reporting, machines, run_name=run)
+    _advance(
+        "threshold", data.request(training, point, vectors=vectors), reporting, machines, run_name=run, new_name=name
+    )
 
 
 def submit(
@@ -88,9 +100,10 @@ def submit(
     reporting: Reporting,
     vectors: Vectors = None,
     run: RunName = None,
+    name: NewName = None,
 ) -> None:
     """Write the test table's predictions."""
-    _advance("submit", data.request(training, point, vectors=vectors), reporting, machines, submission, run)
+    _advance("submit", data.request(training, point, vectors=vectors), reporting, machines, submission, run, name)
 
 
 def _advance(
@@ -100,11 +113,14 @@ def _advance(
     machines: Machines | None = None,
     submission: Submission | None = None,
     run_name: str | None = None,
+    new_name: str | None = None,
 ) -> None:
     from qiqc.commands.stages import Outputs, advance
     from qiqc.pipeline.ensemble import Resources
 
     outputs = Outputs(submission.out, submission.probabilities) if submission else Outputs()
     resources = Resources(machines.jobs, machines.cluster) if machines else Resources()
-    result = advance(goal, request, reporting.work, outputs=outputs, resources=resources, run_name=run_name)
+    result = advance(
+        goal, request, reporting.work, outputs=outputs, resources=resources, run_name=run_name, new_name=new_name
+    )
     show(result, stage_views.stages, reporting.as_json, outputs.files().values())

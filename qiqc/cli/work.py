@@ -30,12 +30,14 @@ def _compared(result: "CompareResult") -> Lines:
         metric = METRICS[runs[0].metric]
         if series > 1:
             yield ""
-            yield "On other validation rows, so not comparable with the runs above:"
+            yield f"On {runs[0].rows:,} other validation rows, so not comparable with the runs above:"
+        else:
+            yield f"On {runs[0].rows:,} validation rows:"
         others = {title: key for title, key in (("AP", "ap"), ("F1", "f1")) if title != metric.title and runs[0].ap}
         header = ["run", metric.title, *others, "training", "against the best (95%, paired)", "settings that differ"]
         rows = [
             [
-                run.run,
+                f"{run.name} ({run.run})" if run.name else run.run,
                 f"{run.value:.4f}",
                 *(f"{getattr(run, key):.4f}" for key in others.values()),
                 f"{run.seconds:.0f} s" + (", cut short" if run.cut_short else ""),

@@ -2,7 +2,10 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from qiqc.commands.last import NO_RUNS, read_last
 from qiqc.commands.request import OPERATING_POINT
@@ -12,15 +15,18 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.manifest import spell_setting
 from qiqc.core.records import Record
 from qiqc.core.settings import ThresholdSettings
-from qiqc.pipeline.choices import Decision, decide, try_threshold
+from qiqc.pipeline.choices import Decision, decide, read_choice, try_threshold
 from qiqc.pipeline.runs import Run, all_runs
+from qiqc.stages.artifacts.blended import OutOfFold
 from qiqc.tasks.metrics import AP, METRICS, Metric
-from qiqc.tasks.scores import paired_difference
+from qiqc.tasks.scores import Scores, paired_difference
 
 
 class ComparedRun(Record):
     run: str
+    name: str | None  # from --name
     series: int  # runs of one series validate on the same rows; the newest run's is 1
+    rows: int  # the validation rows that its series shares, and that the scores are of
     comparable: bool  # False for an earlier run that shares its rows with no other
     best: bool  # of its series
     metric: str  # that its series is ranked by
@@ -44,18 +50,33 @@ class CompareResult(Record):
 class Candidate:
     run: Run
     decision: Decision
+    folds: list[int]  # that every run of its series has scored
+
+    @cached_property
+    def valid(self) -> OutOfFold:
+        """Its estimates for the rows of `folds`, in the table's order."""
+        own = self.run.blended.out_of_fold
+        shared = np.flatnonzero(np.isin(own.folds, self.folds))
+        kept = shared[np.argsort(own.rows[shared])]
+        return OutOfFold(own.rows[kept], own.targets[kept], own.folds[kept], own.estimates[kept])
+
+    def scores(self) -> Scores:
+        if set(self.folds) == set(self.run.summary.folds):
+            return self.decision.scores
+        valid = self.valid
+        return self.run.dataset.task.score(valid.targets, valid.estimates, self.decision.rule, self.decision.settings)
 
     def value(self, metric: Metric) -> float:
         task = self.run.dataset.task
-        valid = self.run.blended.out_of_fold
+        valid = self.valid
         predicted = task.decide(self.decision.rule, valid.estimates)
         return task.measure(metric, valid.targets, valid.estimates, predicted).value
 
     def against(self, other: "Candidate", metric: Metric) -> tuple[float, tuple[float, float]]:
         dataset = self.run.dataset
-        valid = self.run.blended.out_of_fold
+        valid = self.valid
         ours = valid.estimates, self.decision.rule
-        theirs = other.run.blended.out_of_fold.estimates, other.decision.rule
+        theirs = other.valid.estimates, other.decision.rule
         groups = dataset.groups[valid.rows]
         difference, low, high = paired_difference(dataset.task, metric, valid.targets, ours, theirs, groups)
         return difference, (low, high)
@@ -69,13 +90,19 @@ def compare(work: Path) -> CompareResult:
         with contextlib.suppress(QiqcError):
             read_last(cache)  # A work folder in format 1 holds the choice of its current run's threshold there.
         runs = [run for run in reversed(all_runs(cache)) if run.is_whole()]
-        series: dict[object, list[Candidate]] = {}
+        series: dict[object, list[Run]] = {}
         for run in runs:
-            rows_and_task = run.dataset.validation_digest, tuple(run.summary.folds), run.dataset.task.name
-            series.setdefault(rows_and_task, []).append(Candidate(run, _decision_of(run)))
-        rows = [row for number, each in enumerate(series.values(), 1) for row in _rank(each, number)]
+            # A slow model may be scored on the first few folds alone. The runs of a series share at least one.
+            rows_and_task = run.dataset.validation_digest, min(run.summary.folds), run.dataset.task.name
+            series.setdefault(rows_and_task, []).append(run)
+        rows = [row for number, each in enumerate(series.values(), 1) for row in _rank(_candidates(each), number)]
     differences = _differences({run.name: _settings_of(run) for run in runs})
     return CompareResult(runs=[row.replace(differs=differences[row.run]) for row in rows])
+
+
+def _candidates(runs: list[Run]) -> list[Candidate]:
+    shared_folds = sorted(set.intersection(*(set(run.summary.folds) for run in runs)))
+    return [Candidate(run, _decision_of(run), shared_folds) for run in runs]
 
 
 def _decision_of(run: Run) -> Decision:
@@ -92,10 +119,12 @@ def _rank(newest_first: list[Candidate], series: int) -> list[ComparedRun]:
     comparable = series == 1 or len(ranked) > 1
     rows = []
     for each in ranked:
-        scores = each.decision.scores
+        scores = each.scores()
         row = ComparedRun(
             run=each.run.name,
+            name=read_choice(each.run).name,
             series=series,
+            rows=len(each.valid.rows),
             comparable=comparable,
             best=comparable and each is ranked[0],
             metric=metric.name,

@@ -8,6 +8,7 @@ from pathlib import Path
 from qiqc.core.config import Dotted, Settings, config_path, parse_assignment, presets, read_config
 from qiqc.core.records import Record
 from qiqc.data.inputs import Inputs
+from qiqc.data.roles import role_of
 from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, names_a_file
 from qiqc.models.kinds import settings_from
 
@@ -86,8 +87,9 @@ class Request(Record):
         if self.threshold_flags():
             kept = {key: value for key, value in kept.items() if key not in OPERATING_POINT}
         configured = self if self.config else last
+        replaced = set(map(role_of, self.paths))
         return Request(
-            paths=last.paths | self.paths,
+            paths={name: path for name, path in last.paths.items() if role_of(name) not in replaced} | self.paths,
             vectors=self.vectors or last.vectors,
             demo=last.demo,
             config=configured.config,
@@ -100,6 +102,13 @@ class Request(Record):
         if named:
             return last.demo or not named.items() <= last.paths.items()
         return self.demo and not last.demo
+
+    def how_to_drop(self, own: "Request", complaint: str) -> str:
+        """A remedy, if `complaint` is about an option that is not the command's `own` but was kept from the last."""
+        for name, key in SHORT_FORMS.items():
+            if key in self.flags and key not in own.flags and f"{_option(name)} {self.flags[key]}" in complaint:
+                return f" {_option(name)} was kept from the last command. `qiqc run` starts without it."
+        return ""
 
     def threshold_flags(self) -> Dotted:
         return {key: value for key, value in self.flags.items() if key.startswith(THRESHOLD_SECTION)}
@@ -116,7 +125,9 @@ class Request(Record):
         return settings_from(with_absolute_checkpoints(configured, self.config_base or os.getcwd()) | self.flags)
 
     def inputs(self) -> Inputs:
-        return Inputs(**{name: Path(path) for name, path in self.paths.items()}, vectors=tuple(self.vectors))
+        first = {name: Path(path) for name, path in self.paths.items() if name == role_of(name)}
+        further = tuple(Path(path) for name, path in self.paths.items() if name not in first)
+        return Inputs(**first, further_train=further, vectors=tuple(self.vectors))
 
     def other_files(self) -> list[Path]:
         """What it reads besides the tables, for no output to replace."""
@@ -139,7 +150,7 @@ class Request(Record):
         """As the options that would ask for it."""
         words = ["--demo"] if self.demo else []
         for name, path in self.paths.items():
-            words += [_option(name), path]
+            words += [_option(role_of(name)), path]
         for choice in self.vectors:
             words += ["--vectors", choice]
         if self.config:

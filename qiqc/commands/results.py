@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+from qiqc.commands.evaluate.results import Evaluation
 from qiqc.core.cache import Entry
 from qiqc.core.records import Json, Record
 from qiqc.pipeline.choices import Decision, OutputTable, read_choice
@@ -46,18 +47,23 @@ class PiecesResult(Built, PiecesSummary):
 
 class TrainResult(Built, RunFacts):
     run: str
+    name: str | None  # from --name
     members: int
     refitted: bool  # whether final members learnt from every row
     ranking: str  # the title of the score in `ap` and `model_ap`
+    notices: list[str]
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: Run, notices: list[str]) -> Self:
+        choice = read_choice(run)
         own = {
             "run": run.name,
+            "name": choice.name,
             "members": len(run.summary.members),
             "refitted": bool(run.summary.final),
             "ranking": run.dataset.task.ranking_name,
-            "tables": read_choice(run).tables,
+            "tables": choice.tables,
+            "notices": notices,
         }
         return cls.model_validate(run.summary.as_json() | _built(run.entry) | own)
 
@@ -88,6 +94,7 @@ class StagesResult(Record):
     pieces: PiecesResult | None = None
     train: TrainResult | None = None
     threshold: ThresholdResult | None = None
+    test: Evaluation | None = None  # if the test table has labels
     submit: SubmitResult | None = None
 
     def as_json(self) -> Json:

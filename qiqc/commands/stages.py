@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from qiqc.commands.evaluate.test_table import score_test_table
 from qiqc.commands.last import Last, chosen_run, inputs_of, read_last, write_last
 from qiqc.commands.request import Request
 from qiqc.commands.results import (
@@ -57,6 +58,7 @@ def advance(
     outputs: Outputs | None = None,
     resources: Resources | None = None,
     run_name: str | None = None,
+    new_name: str | None = None,
 ) -> StagesResult:
     """Run a stage and whatever is missing before it.
 
@@ -67,7 +69,10 @@ def advance(
         outputs: The files that `submit` writes.
         resources: Where to train.
         run_name: A trained run to take on, in place of the request's.
+        new_name: What to call the run from now on.
     """
+    if new_name is not None:
+        choices.check_name(new_name)
     cache = Cache(work)
     outputs = outputs or Outputs()
     with cache.in_use():
@@ -76,11 +81,18 @@ def advance(
         if run_name and not only_threshold:
             raise QiqcError("--run names a run that is already trained. Drop the options for data and training.")
         if only_threshold and (run_name or (last and last.named_run)):
-            return _take_on_named_run(goal, request, chosen_run(cache, run_name), last, outputs)
-        return _follow_request(goal, request, cache, last, outputs, resources)
+            return _take_on_named_run(goal, request, chosen_run(cache, run_name), last, outputs, new_name)
+        try:
+            return _follow_request(goal, request, cache, last, outputs, resources, new_name)
+        except QiqcError as error:
+            if last and (remedy := request.after(last.request).how_to_drop(request, str(error))):
+                raise QiqcError(f"{error}{remedy}") from None
+            raise
 
 
-def _take_on_named_run(goal: Goal, own: Request, run: Run, last: Last | None, outputs: Outputs) -> StagesResult:
+def _take_on_named_run(
+    goal: Goal, own: Request, run: Run, last: Last | None, outputs: Outputs, new_name: str | None
+) -> StagesResult:
     choice = choices.read_choice(run)
     read = [*choice.tables.values(), *(source.path for source in choice.sources if source.path)]
     outputs.check([*read, *(last.request.other_files() if last else [])])
@@ -97,11 +109,17 @@ def _take_on_named_run(goal: Goal, own: Request, run: Run, last: Last | None, ou
             write_last(run.cache, Last(request=last.request.replace(flags=flags), run=last.run))
         else:
             write_last(run.cache, last.replace(named_run=run.entry.key))
-        return _finish(StagesResult(train=TrainResult.of(run)), goal, run, decision, outputs)
+        return _finish(StagesResult(train=_named(run, new_name)), goal, run, decision, outputs)
 
 
 def _follow_request(
-    goal: Goal, own: Request, cache: Cache, last: Last | None, outputs: Outputs, resources: Resources | None
+    goal: Goal,
+    own: Request,
+    cache: Cache,
+    last: Last | None,
+    outputs: Outputs,
+    resources: Resources | None,
+    new_name: str | None,
 ) -> StagesResult:
     request = own.after(last.request) if last else own
     if request != own:
@@ -130,7 +148,7 @@ def _follow_request(
         else:
             run = _train(pipeline)
             result = _before_training(request, pipeline.prepare(), pipeline.embedded, pipeline.pieces)
-        result = result.replace(train=TrainResult.of(run))
+        result = result.replace(train=_named(run, new_name))
 
         threshold = pipeline.settings.threshold
         if goal == "train":
@@ -143,6 +161,10 @@ def _follow_request(
         decision = choices.decide(run) if as_chosen else choices.tune(run, threshold)
         write_last(cache, Last(request=request, run=run.entry.key))
         return _finish(result, goal, run, decision, outputs)
+
+
+def _named(run: Run, new_name: str | None) -> TrainResult:
+    return TrainResult.of(run, choices.give_name(run, new_name) if new_name else [])
 
 
 def _without_operating_point(own: Request, last: Last | None) -> Request:
@@ -165,7 +187,10 @@ def _current_run(pipeline: Pipeline, last: Last | None) -> Run | None:
 
 def _train(pipeline: Pipeline) -> Run:
     if pipeline.inputs.unlabelled and not pipeline.settings.train.teacher:
-        raise QiqcError("--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option.")
+        raise QiqcError(
+            "--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option. "
+            "To choose some for a person to label, give it to `qiqc suggest`."
+        )
     run = pipeline.train()
     tables = {name: path.absolute() for name, path in pipeline.inputs.tables().items()}
     choices.write_choice(run, choices.read_choice(run).replace(tables=tables, sources=pipeline.sources_used))
@@ -188,6 +213,9 @@ def _finish(result: StagesResult, goal: Goal, run: Run, decision: Decision, outp
     has_test = len(run.dataset.rows("test")) > 0
     if goal == "submit" and not has_test:
         raise QiqcError(NO_TEST)
+    test_table = choices.read_choice(run).tables.get("test")
+    if test_table and test_table.exists():
+        result = result.replace(test=score_test_table(run, decision, run.blended.test_estimates, test_table))
     files = outputs.files()
     if not (files and has_test):
         return result
