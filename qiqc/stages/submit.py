@@ -62,6 +62,8 @@ def submit(
         notices = _what_was_written(form, predictions, metric)
     else:
         _write_without_sample(dataset, ids, predictions, labels, path)
+    if rule.abstains and table == "submission":
+        notices.append("A submission needs an answer in every row, so it has the best guess where `predict` abstains.")
     counts = dict(zip(labels, task.counts(predictions.predicted), strict=True)) if task.has_probabilities else {}
     return SubmitSummary(rows=len(order), predicted=counts, notices=notices)
 

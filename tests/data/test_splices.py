@@ -10,7 +10,7 @@ from qiqc.data.text import TextRules, encode
 def test_a_splice_is_the_start_of_one_text_and_the_end_of_another(lengths, seed):
     texts = [[f"t{i}w{j}" for j in range(length)] for i, length in enumerate(lengths)]
     corpus = encode([" ".join(text) for text in texts], TextRules())
-    made = splice(corpus, np.full((len(texts), 2), 0.5), 10, np.random.default_rng(seed))
+    made = splice(corpus, np.ones(len(texts)), 10, np.random.default_rng(seed))
     possible = {
         " ".join(a[: i + 1] + b[j:]) for a in texts for b in texts for i in range(len(a)) for j in range(len(b))
     }
@@ -19,6 +19,6 @@ def test_a_splice_is_the_start_of_one_text_and_the_end_of_another(lengths, seed)
 
 def test_splices_favour_the_texts_in_doubt():
     corpus = encode(["sure", "doubtful"], TextRules())
-    made = splice(corpus, np.array([[0.999, 0.001], [0.5, 0.5]]), 500, np.random.default_rng(0))
+    made = splice(corpus, np.array([0.01, 0.5]), 500, np.random.default_rng(0))
     words = " ".join(made.texts()).split()
     assert 0 < words.count("sure") < words.count("doubtful") / 10

@@ -47,6 +47,7 @@ WRITERS = {
     "split.json": lambda path: FRAME.to_json(path, orient="split"),
     "table.json": lambda path: FRAME.to_json(path, orient="table"),
     "lists.json": lambda path: path.write_text(json.dumps(FRAME.to_dict("list"))),
+    "rows.json": lambda path: FRAME.to_json(path, orient="values"),
     "lines.txt": lambda path: FRAME.to_json(path, orient="records", lines=True),
 }
 
@@ -161,7 +162,7 @@ def test_a_sheet_keeps_its_empty_cells_and_its_escapes_are_undone(tmp_path):
         ("t.json", '[{"text": "a", "label": 0},\n', "ends before its array"),
         ("t.json", '{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "each hold a table"),
         ("t.jsonl", '{"text": "a", "label": [[0, 1, "PER"]]}\n', "line 1: .* not of spans"),
-        ("t.jsonl", '{"text": ["a", "b"], "label": 0}\n' * 2, "holds lists or records"),
+        ("t.jsonl", '{"text": [{"word": "a"}], "label": 0}\n' * 2, "holds records"),
         ("t.parquet", "text,label\n", "cannot be read as Parquet"),
         ("t.xlsx", "text,label\n", "cannot be read as an Excel workbook"),
     ],

@@ -22,7 +22,8 @@ def text_candidates(train: Table, test: Table) -> list[str] | None:
     if not _can_be_compared(train, test):
         return None
     shared = [name for name in train.names if _is_filled(test, name)]
-    has_text = best_named(shared, USUAL_TEXT) or any(_contents(train, name).is_free_text for name in shared)
+    columns = [_contents(train, name) for name in shared]
+    has_text = best_named(shared, USUAL_TEXT) or any(each.is_free_text or each.is_lists_of_texts for each in columns)
     return shared if has_text else None
 
 

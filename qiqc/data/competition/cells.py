@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from qiqc.data.competition.form import Style
+from qiqc.data.tables.contents import Contents
 from qiqc.data.tables.names import plain
 from qiqc.data.tables.read import Table
 
@@ -14,6 +15,10 @@ def filled_cells(table: Table, name: str) -> list[str]:
     """The column's first cells, without the empty ones."""
     cells = (cell.strip() for cell in table.sample[name].to_pylist())
     return [cell for cell in cells if cell]
+
+
+def holds_free_text(table: Table, name: str) -> bool:
+    return Contents(table.sample[name].to_pylist()).is_free_text
 
 
 def same_name(names: Sequence[str], name: str) -> str | None:

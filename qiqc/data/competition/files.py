@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qiqc.core.errors import QiqcError
+from qiqc.core.settings import DataSettings
+from qiqc.data.competition.cells import same_name
+from qiqc.data.tables.read import open_table
 
 PACKINGS = ("", ".zip", ".gz", ".bz2", ".xz", ".gzip", ".7z")  # in order of preference
 UNREADABLE_PACKING = ".7z"
@@ -22,6 +25,7 @@ ROLE_WORDS = {
         {"sample", "solution"},
         {"example", "submission"},
         {"submission", "format"},
+        {"submission", "template"},
     ],
 }
 # These add nothing to a name: labeledTrainData is the training table.
@@ -54,6 +58,8 @@ def find_table(folder: Path, role: str) -> Path | None:
         return _folder_of_classes(folder) if role == "train" else None
     if len(candidates) > 1 and role != "sample_submission":
         candidates = _with_a_twin(candidates, folder, role) or candidates
+    if len({candidate.other_words for candidate in candidates}) > 1 and role != "sample_submission":
+        candidates = _with_the_samples_first_column(candidates, folder) or candidates
 
     # An archive often lies beside what was unpacked from it.
     best = min(candidates, key=lambda candidate: PACKINGS.index(candidate.packing))
@@ -110,6 +116,16 @@ def _with_a_twin(candidates: list[_Candidate], folder: Path, role: str) -> list[
     other_role = "test" if role == "train" else "train"
     twins = {twin.other_words for twin in _candidates(folder, other_role)}
     return [candidate for candidate in candidates if candidate.other_words in twins]
+
+
+def _with_the_samples_first_column(candidates: list[_Candidate], folder: Path) -> list[_Candidate]:
+    """Of prompts_train.csv and summaries_train.csv, the table to learn from has the ids that the sample lists."""
+    sample = find_table(folder, "sample_submission")
+    if sample is None or any(candidate.packing == UNREADABLE_PACKING for candidate in candidates):
+        return []
+    settings = DataSettings(header=True)
+    id_column = open_table(sample, settings).names[0]
+    return [candidate for candidate in candidates if same_name(open_table(candidate.path, settings).names, id_column)]
 
 
 def _folder_of_classes(folder: Path) -> Path | None:

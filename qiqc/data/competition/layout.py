@@ -5,12 +5,12 @@ from pathlib import Path
 
 from qiqc.core.settings import DataSettings
 from qiqc.data.competition.candidates import label_candidates, leading_ids, text_candidates
-from qiqc.data.competition.cells import same_name
+from qiqc.data.competition.cells import holds_free_text, same_name
 from qiqc.data.competition.group_column import find_group_column
 from qiqc.data.competition.sample import Sample, open_sample
 from qiqc.data.competition.targets import check_not_free_text, joins_labels_by_spaces, targets_of_sample
 from qiqc.data.places import quoted
-from qiqc.data.roles import LABELLED_TABLES, SAMPLE, TABLES
+from qiqc.data.roles import LABELLED_TABLES, SAMPLE, TABLES, role_of
 from qiqc.data.tables.columns import Columns, choose_columns
 from qiqc.data.tables.read import Table, open_table
 
@@ -48,8 +48,8 @@ def find_layout(paths: dict[str, Path], settings: DataSettings) -> Layout:
         known = choose_columns(train, settings, labelled=True)
 
     columns = {"train": known}
-    for name in TABLES[1:]:
-        if name in paths:
+    for role in TABLES[1:]:
+        for name in (name for name in paths if role_of(name) == role):
             tables[name] = tables.get(name) or open_table(paths[name], settings, known)
             columns[name] = _columns_like(known, tables[name], name, sample, settings)
     return Layout({name: tables[name] for name in columns}, columns, sample, settings, notices)
@@ -67,7 +67,7 @@ def _columns_beside_test(train: Table, test: Table, sample: Sample | None, setti
     # Ids matter in the test table. The training table may lack them.
     id_names = (settings.id_column, sample and sample.id_column, sample and sample.test_id_column)
     in_train = [same_name(train.names, name) for name in id_names if name]
-    id_column = next(filter(None, in_train), None)
+    id_column = next((name for name in in_train if name and not holds_free_text(train, name)), None)
     columns = choose_columns(
         train,
         settings.replace(label_column=label_column, id_column=id_column),
@@ -84,7 +84,7 @@ def _columns_like(known: Columns, table: Table, name: str, sample: Sample | None
     id_column = None
     if name == "test":
         id_column = sample.test_id_column if sample else settings.id_column
-    columns = choose_columns(table, settings.replace(id_column=id_column), name in LABELLED_TABLES, known)
+    columns = choose_columns(table, settings.replace(id_column=id_column), role_of(name) in LABELLED_TABLES, known)
     if name == "test" and columns.id is None and leading_ids(table) not in (*columns.text, columns.group):
         return columns.replace(id=leading_ids(table))
     return columns

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.core.settings import DataSettings
 from qiqc.data.competition.candidates import is_given
-from qiqc.data.competition.cells import are_mostly_distinct, filled_cells, same_name
+from qiqc.data.competition.cells import are_mostly_distinct, filled_cells, holds_free_text, same_name
 from qiqc.data.places import quoted
 from qiqc.data.tables.columns import find_column
 from qiqc.data.tables.names import has_word
@@ -61,11 +61,20 @@ def _id_column(table: Table, test: Table, named: str | None) -> str | None:
     if len(table.names) == 1:
         return first if has_word(first, "id") else None
     could_be_ids = [name for name in table.names if are_mostly_distinct(filled_cells(table, name))]
+    could_be_ids = [name for name in could_be_ids if not _repeats_the_texts(table, name, test)]
     in_test = [name for name in could_be_ids if is_given(test, name)]
     if first in in_test or has_word(first, "id"):
         return first
     # Without a distinct value for each row, the first column is an answer like the others.
     return next(iter(in_test + could_be_ids), None)
+
+
+def _repeats_the_texts(table: Table, name: str, test: Table) -> bool:
+    """Whether a column is the test table's texts, row for row. They may repeat, so they would make poor ids."""
+    in_test = same_name(test.names, name)
+    if in_test is None or not holds_free_text(table, name):
+        return False
+    return bool(table.read([name])[name].equals(test.read([in_test])[in_test]))
 
 
 def _test_id_column(table: Table, id_column: str | None, test: Table, named: str | None) -> str | None:

@@ -16,6 +16,7 @@ from qiqc.data.tables.names import named_like
 from qiqc.data.tables.read import Table
 
 MIN_WORDS_OF_FREE_TEXT = 1.5  # on average
+USUAL_PLACEHOLDERS = (0, 0.5, 1)  # These say nothing of which column a sample means.
 
 
 def targets_of_sample(sample: Sample, train: Table, test: Table) -> tuple[str, ...]:
@@ -97,7 +98,7 @@ def _target_of_one_answer(sample: Sample, train: Table, test: Table, candidates:
         return (candidates[0],)
     if len(usual) == 1:
         return (usual[0],)
-    shown = {cell for cell in sample.answer_cells() if as_number(cell) is None}
+    shown = {cell for cell in sample.answer_cells() if as_number(cell) not in USUAL_PLACEHOLDERS}
     holders = [name for name in candidates if shown and shown <= set(filled_cells(train, name))]
     return tuple(holders) if len(holders) == 1 else ()
 

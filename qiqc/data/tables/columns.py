@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Record
 from qiqc.core.settings import DataSettings
-from qiqc.data.tables.guess import ambiguous, contents_of, guess_labels, guess_texts, missing
+from qiqc.data.tables.guess import ambiguous, contents_of, guess_labels, guess_texts, missing, unread_texts
 from qiqc.data.tables.names import USUAL_ID, USUAL_LABEL, USUAL_TEXT, best_named, listed, named_like, plain
 from qiqc.data.tables.table import Table
 
@@ -85,7 +85,11 @@ def choose_columns(
         reserved = [group, *named_like(table.names, known_columns.label)]
         if not label:
             reserved += best_named(unused(label_candidates), USUAL_LABEL)
-        text = _guessed_texts(table, [name for name in unused(text_candidates) if name not in reserved], known)
+        candidates = [name for name in unused(text_candidates) if name not in reserved]
+        labels_are_withheld = bool(text_candidates and label_candidates and set(label) <= set(label_candidates))
+        text = _guessed_texts(table, candidates, known, labels_are_withheld)
+        if not known and (unread := unread_texts(table, [name for name in candidates if name not in text])):
+            table.note(f"the words in {_spelt(table, unread)} are not read. Repeat --text-column to add them.")
     if labelled and not label:
         candidates = [name for name in unused(label_candidates) if name != group]
         label = candidates if label_candidates and len(candidates) == 1 else _guessed_labels(table, candidates)
@@ -94,8 +98,9 @@ def choose_columns(
         _check_count(table, "text", text, known.text)
         if labelled and known.label:
             _check_count(table, "label", label, known.label)
-    if lists := [name for name in text if name in table.list_columns]:
-        raise QiqcError(f"{table.path}: column {lists[0]!r} holds lists or records, not texts. Check --text-column.")
+    for name, column in contents_of(table, [name for name in text if name in table.list_columns]).items():
+        if column.is_lists and not column.is_lists_of_texts:
+            raise QiqcError(f"{table.path}: column {name!r} holds records, not texts. Check --text-column.")
     return Columns(text=tuple(text), label=tuple(label), id=id_column, group=group, weight=weight)
 
 
@@ -150,8 +155,8 @@ def _optional(table: Table, role: str, named: str | None, in_training: str | Non
     return found
 
 
-def _guessed_texts(table: Table, candidates: Sequence[str], known: Columns | None) -> list[str]:
-    names = guess_texts(table, candidates)
+def _guessed_texts(table: Table, candidates: Sequence[str], known: Columns | None, cannot_be_labels: bool) -> list[str]:
+    names = guess_texts(table, candidates, cannot_be_labels)
     if not names:
         raise missing(table, "text")
     if known and len(known.text) == 1 and len(names) > 1:

@@ -1,5 +1,6 @@
 """Tell what a column holds from a sample of its cells: free text, numbers, or a few repeated values."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -28,6 +29,18 @@ def count_words(cell: str) -> float:
     """About how many words a cell starts with. Two characters of an unspaced script count as one word."""
     start = cell[:CHARACTERS_MEASURED]
     return max(len(start.split()), len(UNSPACED.findall(start)) / 2)
+
+
+def listed_texts(cell: str) -> list[str] | None:
+    """The items of a cell that is a JSON list of strings, or None for any other cell. A null is left out."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    try:
+        items = json.loads(cell)
+    except (ValueError, RecursionError):
+        return None
+    texts = [item for item in items if item not in (None, "")]
+    return texts if all(isinstance(text, str) for text in texts) else None
 
 
 class Contents:
@@ -79,10 +92,19 @@ class Contents:
     def is_lists(self) -> bool:
         return any(cell.startswith(('["', "['", "[{", '{"')) for cell in self.cells[:CELLS_MEASURED])
 
-    @cached_property
+    @property
+    def is_lists_of_texts(self) -> bool:
+        """Whether every cell is a list of strings, such as the turns of a chat or the ingredients of a dish."""
+        return self.is_lists and all(listed_texts(cell) is not None for cell in self._spread())
+
+    @property
     def is_free_text(self) -> bool:
-        """Whether the cells are varied, and have several words made of letters, unlike dates, ids and links."""
-        if self.mean_words < MIN_WORDS_OF_TEXT or self.is_few_values:
+        return self.is_phrases and not self.is_few_values
+
+    @cached_property
+    def is_phrases(self) -> bool:
+        """Whether the cells have several words made of letters, unlike dates, ids, links and lists."""
+        if self.mean_words < MIN_WORDS_OF_TEXT:
             return False
         measured = [cell[:CHARACTERS_MEASURED] for cell in self._spread()]
         if sum(cell.startswith(("[", "{")) and ('"' in cell or "'" in cell) for cell in measured) > len(measured) / 2:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow.compute as pc
 
 from qiqc.core.errors import QiqcError
-from qiqc.data.tables.contents import NEARLY_ALL, Contents
+from qiqc.data.tables.contents import NEARLY_ALL, SENTENCE_WORDS, Contents
 from qiqc.data.tables.names import (
     BOOKKEEPING_WORDS,
     NOT_TEXT_WORDS,
@@ -23,15 +23,22 @@ NAMES_OF_ONE_LABEL = ("toxic", "spam")
 # A second text column must be more than a person's name or a place, and mostly filled in.
 MIN_WORDS_OF_FURTHER_TEXT = 2.8
 MIN_FILLED_SHARE = 0.3
-RARE_SEPARATORS = ("@", "^", "~", "::", "#")
+RARE_SEPARATORS = ("|||", "_!_", "@", "^", "~", "::", "#")
 
 
 def contents_of(table: Table, names: Sequence[str]) -> dict[str, Contents]:
     return {name: Contents(table.sample[name].to_pylist()) for name in names}
 
 
-def guess_texts(table: Table, candidates: Sequence[str]) -> list[str]:
-    """Every candidate that holds free text, in the table's order."""
+def guess_texts(table: Table, candidates: Sequence[str], cannot_be_labels: bool = False) -> list[str]:
+    """Every candidate that holds free text, in the table's order.
+
+    Args:
+        table: The opened table.
+        candidates: The columns to choose from.
+        cannot_be_labels: Whether it is known that no candidate is a label or gives one away. Then short or
+            repeated phrases, such as search terms, are texts too.
+    """
     contents = contents_of(table, candidates)
     usual = named_like(candidates, [name for group in USUAL_TEXT for name in group])
     others = [
@@ -49,6 +56,10 @@ def guess_texts(table: Table, candidates: Sequence[str]) -> list[str]:
         if contents[name].mean_words >= MIN_WORDS_OF_FURTHER_TEXT and not has_word(name, NOT_TEXT_WORDS)
     ]
     chosen = [name for name in usual if contents[name].is_free_text] + sentences
+    if cannot_be_labels:
+        chosen += [name for name in (*usual, *others) if _describes_the_row(name, contents[name])]
+    if not chosen and (cannot_be_labels or not free):
+        chosen = _lists_of_texts(contents)
     best = best_named(usual, USUAL_TEXT)
     # A usual name is overruled only if it plainly holds no text while another column does.
     if not chosen:
@@ -61,6 +72,25 @@ def guess_texts(table: Table, candidates: Sequence[str]) -> list[str]:
         if len(chosen) > 1:
             raise ambiguous(table, "text", chosen)
     return [name for name in candidates if name in chosen]
+
+
+def unread_texts(table: Table, candidates: Sequence[str]) -> list[str]:
+    """The candidates that hold free text, whatever their names. The user is told that they were left out."""
+    contents = contents_of(table, candidates)
+    return [name for name in candidates if contents[name].is_free_text and not has_word(name, BOOKKEEPING_WORDS)]
+
+
+def _describes_the_row(name: str, column: Contents) -> bool:
+    """A product's name is a text and a person's is not. Only their lengths tell them apart."""
+    is_long_name = has_word(name, "name") and column.mean_words >= SENTENCE_WORDS
+    return column.is_phrases and len(column.counts) > 1 and (is_long_name or not has_word(name, NOT_TEXT_WORDS))
+
+
+def _lists_of_texts(contents: dict[str, Contents]) -> list[str]:
+    """The columns of varied lists of strings. Lists of labels are left out by their name or because they repeat."""
+    labels = named_like(contents, [name for group in USUAL_LABEL for name in group])
+    lists = [name for name, column in contents.items() if column.is_lists_of_texts and not column.is_few_values]
+    return [name for name in lists if name not in labels and not has_word(name, NOT_TEXT_WORDS)]
 
 
 def guess_labels(table: Table, candidates: Sequence[str]) -> list[str]:

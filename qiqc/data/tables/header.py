@@ -112,8 +112,10 @@ def _judge(cells: list[str], columns: list[Contents], familiar: Collection[str])
             names_over_text += column.is_free_text
         elif cell in column.counts or (is_number(cell) and (column.is_numbers or not column.cells)):
             like_its_column += 1
-        elif column.is_numbers:
+        elif column.is_numbers or (column.is_dates and not any(map(str.isdigit, cell))):
             words_over_numbers += 1
+        elif cell.endswith("?") and column.is_few_values and column.mean_words < SENTENCE_WORDS:
+            words_over_numbers += 1  # A form heads each column of answers with its question.
         elif count_words(cell) >= SENTENCE_WORDS:
             sentences += 1
         elif column.is_free_text:
@@ -134,7 +136,7 @@ def _judge(cells: list[str], columns: list[Contents], familiar: Collection[str])
         return True, 0
     if sentences:
         return (None if new_values else False), 0
-    if new_values or (words_over_text and not doubtful and len(cells) > 1):
+    if new_values or (words_over_text and not doubtful and count_filled(cells) > 1):
         return True, 0
     return None, 0
 

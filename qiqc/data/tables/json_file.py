@@ -13,6 +13,7 @@ import pyarrow as pa
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.annotations import JsonObject, cell_of, flatten
 from qiqc.data.tables.names import listed
+from qiqc.data.tables.stored import typed_blocks
 from qiqc.data.tables.table import Cells, Table, whole_characters
 from qiqc.data.tables.text_file import read_pieces
 
@@ -51,8 +52,15 @@ class JsonTable(Table):
         rows = ((line, [cell_of(record.get(key)) for key in keys]) for line, record in self._records())
         return self._in_blocks(rows, range(len(keys)))
 
-    def _records(self) -> Iterator[tuple[int, JsonObject]]:
-        values = iter(_Values(self.path, self.encoding))
+    def stored_blocks(self) -> Iterator[pa.Table]:
+        def rows() -> Iterator[list[Any]]:
+            return ([record.get(key) for key in self.keys] for _, record in self._records(parse_float=float))
+
+        return typed_blocks(self.names, rows, mixed=pa.json_())
+
+    def _records(self, parse_float: type = str) -> Iterator[tuple[int, JsonObject]]:
+        """By default a decimal stays as it was typed."""
+        values = iter(_Values(self.path, self.encoding, parse_float))
         first = list(itertools.islice(values, 2))
         if len(first) == 1 and isinstance(first[0][1], dict):
             line, document = first[0]
@@ -62,6 +70,8 @@ class JsonTable(Table):
                 yield line, flatten(value)
             elif isinstance(value, str):
                 yield line, {"text": value}
+            elif isinstance(value, list) and isinstance(first[0][1], list):
+                yield line, flatten(_record_of(value))
             else:
                 raise QiqcError(f"{self.path}, line {line}: not a JSON object. {SHAPE}")
 
@@ -88,13 +98,21 @@ class JsonTable(Table):
         return [document]
 
 
+def _record_of(row: list[Any]) -> JsonObject:
+    """A row that is a list. Its columns go by number, but an object keeps its keys, as in spaCy's `[text, {...}]`."""
+    record: JsonObject = {}
+    for number, item in enumerate(row, 1):
+        record |= item if isinstance(item, dict) else {str(number): item}
+    return record
+
+
 class _Values:
     """The items of a file's outer array or, without one, the values that follow each other in it."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, parse_float: type) -> None:
         self.path = path
         self.pieces = read_pieces(path, encoding)
-        self.decoder = json.JSONDecoder(parse_float=str)  # A decimal stays as it was typed.
+        self.decoder = json.JSONDecoder(parse_float=parse_float)
         self.text = ""
         self.position = 0
         self.line = 1

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.annotations import label_cell
 from qiqc.data.tables.columns import Columns
+from qiqc.data.tables.contents import Contents, listed_texts
 from qiqc.data.tables.encoding import UTF8
 from qiqc.data.tables.names import LINE, listed
-from qiqc.data.tables.table import LARGE_BLOCK_BYTES, MAX_CHARACTERS, Table
+from qiqc.data.tables.table import LARGE_BLOCK_BYTES, MAX_CHARACTERS, Table, whole_characters
 from qiqc.data.tables.text_file import decoded, plain_lines
 from qiqc.data.text import join_fields
 
@@ -86,7 +87,7 @@ def text_rows(texts: Sequence[str], first_line: int = 1) -> Rows:
 
 
 def _rows_of(table: Table, cells: pa.Table, columns: Columns, id_type: pa.DataType) -> Rows:
-    by_role = {"text": join_fields([cells[name] for name in columns.text]), LINE: cells[LINE]}
+    by_role = {"text": join_fields([_plain_texts(table, name, cells) for name in columns.text]), LINE: cells[LINE]}
     for role, name in ("id", columns.id), ("group", columns.group), ("weight", columns.weight):
         if name is not None:
             by_role[role] = cells[name]
@@ -94,6 +95,21 @@ def _rows_of(table: Table, cells: pa.Table, columns: Columns, id_type: pa.DataTy
         by_role["id"] = _as_integers(by_role["id"], id_type)
     labels = {name: _plain_labels(table, name, cells) for name in columns.label}
     return Rows(pa.table(by_role), labels)
+
+
+def _plain_texts(table: Table, name: str, cells: pa.Table) -> pa.ChunkedArray:
+    """A text column. If it holds lists of strings, each list becomes one text with an item to a line."""
+    column = cells[name]
+    if not pc.any(pc.starts_with(column, "[")).as_py():
+        return column
+    if name not in table.list_columns and not Contents(table.sample[name].to_pylist()).is_lists_of_texts:
+        return column
+    table.note(f"column {name!r} holds lists, and the items of each are read as one text.")
+    texts = []
+    for cell in column.to_pylist():
+        items = listed_texts(cell)
+        texts.append(cell if items is None else whole_characters("\n".join(items)))
+    return pa.chunked_array([texts], pa.string())
 
 
 def _id_type(table: Table, columns: Columns) -> pa.DataType:
