@@ -47,7 +47,7 @@ def table_source(model: Model, file: Path, reading: DataSettings) -> Source:
     def blocks() -> Iterator[Rows]:
         yield from row_blocks(table, columns)
         for notice in table.notices:
-            log.info("%s: %s", file, notice)
+            log.info("%s", notice)
 
     return Source(blocks(), columns, table)
 

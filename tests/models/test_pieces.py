@@ -68,6 +68,6 @@ def test_many_texts_get_the_pieces_that_the_library_gives_each(definition, chang
     tokenizer = PieceTokenizer(json.dumps(changed), MAX_LEN)
     texts = [*texts, "so a"]
     expected = [tokenizer.tokenizer.encode(text).ids for text in texts] * FEW_TEXTS
-    corpus = tokenizer.encode(pa.chunked_array([["before"] + texts, texts * (FEW_TEXTS - 1)])[1:])
+    corpus = tokenizer.encode(pa.chunked_array([["before", *texts], texts * (FEW_TEXTS - 1)])[1:])
     assert corpus.lengths.tolist() == list(map(len, expected))
     assert corpus.tokens.tolist() == [piece for pieces in expected for piece in pieces]

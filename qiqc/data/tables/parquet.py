@@ -47,14 +47,21 @@ class ParquetTable(Table):
     def _cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         stored_names = [self.schema.names[position] for position in positions]
         line = 1
+        for batch in self._batches(stored_names):
+            yield range(line, line + len(batch)), [_as_strings(batch[name]) for name in stored_names]
+            line += len(batch)
+
+    def stored_blocks(self) -> Iterator[pa.Table]:
+        yield pa.Table.from_batches([], self.schema)
+        yield from (pa.Table.from_batches([batch]) for batch in self._batches(self.schema.names))
+
+    def _batches(self, stored_names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._opened() as file:
             for group in range(file.num_row_groups):
                 sizes = file.metadata.row_group(group)
                 fitting_rows = BLOCK_CHARACTERS * sizes.num_rows // max(sizes.total_byte_size, 1)
                 batch_rows = min(max(fitting_rows, 1), MAX_BATCH_ROWS)
-                for batch in file.iter_batches(batch_rows, [group], stored_names, use_threads=False):
-                    yield range(line, line + len(batch)), [_as_strings(batch[name]) for name in stored_names]
-                    line += len(batch)
+                yield from file.iter_batches(batch_rows, [group], stored_names, use_threads=False)
 
 
 def _as_strings(column: pa.Array) -> pa.Array:

@@ -89,6 +89,10 @@ class Table(ABC):
         if held:
             yield pa.concat_tables(held).combine_chunks()
 
+    def stored_blocks(self) -> Iterator[pa.Table]:
+        """Every column of the rows that `blocks` gives, in the types that the file has. The first block is empty."""
+        return (block.drop_columns(LINE) for block in self.blocks(self.names))
+
     def read(self, names: Sequence[str]) -> pa.Table:
         """These columns and `line`, without the rows that are blank in all of them."""
         return pa.concat_tables(map(_without_blank_rows, self.large_blocks(names)))

@@ -11,11 +11,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from qiqc.core.compressed import open_bytes
 from qiqc.core.errors import QiqcError
 from qiqc.data.tables.annotations import cell_of
 from qiqc.data.tables.header import Start, apply_start, count_filled, find_start, refuse_rows_above_header
 from qiqc.data.tables.names import listed
+from qiqc.data.tables.stored import typed_blocks
 from qiqc.data.tables.table import SAMPLE_ROWS, Cells, NumberedRow, Table, whole_characters
 
 MAX_SHEET_ROWS = 1_048_576
@@ -71,6 +74,20 @@ class WorkbookTable(Table):
 
     def _cells(self, positions: Sequence[int]) -> Iterator[Cells]:
         return self._in_blocks(self._data_rows(), positions)
+
+    def stored_blocks(self) -> Iterator[pa.Table]:
+        return typed_blocks(self.names, self._stored_rows, mixed=pa.string())
+
+    def _stored_rows(self) -> Iterator[list[Any]]:
+        """The values of the rows that `_data_rows` gives."""
+        with self._opened() as book:
+            sheet = book[self.sheet]
+            sheet.reset_dimensions()
+            numbered = enumerate(sheet.iter_rows(values_only=True), 1)
+            for line, cells in self._data_rows():
+                values = next(values for number, values in numbered if number == line)
+                pairs = zip(cells, itertools.chain(values, itertools.repeat(None)), strict=False)
+                yield [cell if isinstance(value, str) else value for cell, value in pairs]
 
     def _data_rows(self) -> Iterator[NumberedRow]:
         """The rows down to the last one that is filled, since a sheet often ends in formatted, empty rows."""
