@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, Field, SerializeAsAny
 
 from qiqc.core.records import Record
-from qiqc.core.settings import Count, Section, Size, Sizes
+from qiqc.core.settings import Count, Positive, Rate, Section, Size, Sizes
 
 
 class RcnnSizes(Section):
@@ -23,12 +23,29 @@ class DcnnSizes(Section):
     k_top: Size = 1
 
 
+Pooling = Literal["mean", "cls", "max"]
+
+
+class Rotary(Section):
+    """How one of ModernBERT's blocks sees positions."""
+
+    base: Positive  # of the wavelengths, which its config calls theta
+    reach: Count | None = None  # the farthest that a piece attends to either side; None for the whole text
+
+
 class EncoderSizes(Section):
+    """The defaults are what exports and runs mean that were stored before these fields existed."""
+
     layers: Count
     heads: Count
     inner: Count
     positions: Count
     epsilon: float
+    relative_bias: bool = False  # MPNet's: attention scores get a learned term for the distance between pieces
+    rotary: tuple[Rotary, ...] = ()  # one for each block if they are ModernBERT's, and none if they are BERT's
+    pooling: Pooling = "mean"
+    normalise: bool = False  # whether a text's summary is scaled to length 1
+    dropout: Rate = 0.0  # of the hidden states, in training
 
 
 class Architecture(Record):

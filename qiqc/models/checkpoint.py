@@ -1,30 +1,21 @@
 """Read a pretrained encoder of the BERT family into qiqc's own arrays."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from qiqc.core.errors import QiqcError
-from qiqc.core.records import Json
 from qiqc.models.architecture import Architecture, EncoderSizes
+from qiqc.models.checkpoint_declarations import read_declarations, with_prompt
+from qiqc.models.checkpoint_families import translate
 from qiqc.models.checkpoint_files import locate as locate
 from qiqc.models.checkpoint_files import quantised, read_config
 
-# Our name for each layer of a block, then BERT's and DistilBERT's.
-BLOCK_LAYERS = (
-    ("query", "attention.self.query", "attention.q_lin"),
-    ("key", "attention.self.key", "attention.k_lin"),
-    ("value", "attention.self.value", "attention.v_lin"),
-    ("attended", "attention.output.dense", "attention.out_lin"),
-    ("attended_norm", "attention.output.LayerNorm", "sa_layer_norm"),
-    ("up", "intermediate.dense", "ffn.lin1"),
-    ("down", "output.dense", "ffn.lin2"),
-    ("down_norm", "output.LayerNorm", "output_layer_norm"),
-)
 FLOAT_TYPES = ("F64", "F32", "F16", "BF16")  # as safetensors names them
-DEFAULT_EPSILON = 1e-12
 
 
 @dataclass(frozen=True)
@@ -40,18 +31,40 @@ class Checkpoint:
         return Architecture(sizes=self.sizes, dim=self.vectors.shape[1], outputs=outputs, max_len=max_len)
 
 
-def load_checkpoint(name: str) -> Checkpoint:
-    """Read the checkpoint `name`, which is a folder or a Hugging Face id."""
+def load_checkpoint(name: str, offline: bool = False) -> Checkpoint:
+    """Read a checkpoint, with the pooling, normalisation and prompt that it declares.
+
+    Args:
+        name: A folder or a Hugging Face id.
+        offline: Whether to download nothing.
+    """
+    folder = locate(name, offline)[0].parent
+    with _reporting_damage(name):
+        declared = read_declarations(folder, name)
+        transformer = load_transformer(name, offline=True)
+        sizes = transformer.sizes.replace(pooling=declared.pooling, normalise=declared.normalise)
+        return replace(transformer, sizes=sizes, tokenizer=with_prompt(transformer.tokenizer, declared.prompt))
+
+
+def load_transformer(name: str, offline: bool = False) -> Checkpoint:
+    """As `load_checkpoint`, but always with no prompt, and with the mean of a text's states for its summary."""
+    config_path, tokenizer_path, weights_path = locate(name, offline)
+    config = read_config(config_path, name)
+    with _reporting_damage(name):
+        sizes, vectors, arrays = translate(config, _read_weights(weights_path, name))
+        arrays = {key: np.ascontiguousarray(array, np.float32) for key, array in arrays.items()}
+        return Checkpoint(sizes, np.asarray(vectors, np.float32), arrays, tokenizer_path.read_text(encoding="utf-8"))
+
+
+@contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
     from safetensors import SafetensorError
 
-    config_path, tokenizer_path, weights_path = locate(name)
-    config = read_config(config_path, name)
     try:
-        stored = _read_weights(weights_path, name)
-        return _convert(config, stored, tokenizer_path.read_text(encoding="utf-8"))
+        yield
     except QiqcError:
         raise
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (SafetensorError, LookupError, ValueError, TypeError, AttributeError) as error:
         raise QiqcError(f"{name} is damaged or incomplete ({error!r}). Download it again.") from None
 
 
@@ -74,47 +87,5 @@ def _read_weights(path: Path, name: str) -> dict[str, np.ndarray]:
 
 def _usual_name(key: str) -> str:
     """A checkpoint with a task's head puts a prefix on the encoder's names, and old ones say gamma and beta."""
-    key = re.sub(r"^(bert|distilbert|roberta)\.", "", key)
+    key = re.sub(r"^(bert|distilbert|roberta|mpnet|model)\.", "", key)
     return key.replace(".gamma", ".weight").replace(".beta", ".bias")
-
-
-def _convert(config: Json, stored: dict[str, np.ndarray], tokenizer: str) -> Checkpoint:
-    is_distilbert = config["model_type"] == "distilbert"
-    layers = config["n_layers" if is_distilbert else "num_hidden_layers"]
-    arrays = {}
-    for ours, theirs in _layer_names(layers, is_distilbert).items():
-        weight_name = "scale" if ours.endswith("norm") else "kernel"
-        arrays[f"encoder/{ours}/{weight_name}"] = stored[f"{theirs}.weight"].T  # PyTorch stores [outputs, inputs].
-        arrays[f"encoder/{ours}/bias"] = stored[f"{theirs}.bias"]
-    arrays["encoder/positions"] = _position_vectors(config, stored)
-    arrays = {key: np.ascontiguousarray(array, np.float32) for key, array in arrays.items()}
-
-    sizes = EncoderSizes(
-        layers=layers,
-        heads=config["n_heads" if is_distilbert else "num_attention_heads"],
-        inner=len(arrays["encoder/block0/up/bias"]),
-        positions=len(arrays["encoder/positions"]),
-        epsilon=config.get("layer_norm_eps", DEFAULT_EPSILON),
-    )
-    vectors = stored["embeddings.word_embeddings.weight"].astype(np.float32)
-    return Checkpoint(sizes, vectors, arrays, tokenizer)
-
-
-def _layer_names(blocks: int, is_distilbert: bool) -> dict[str, str]:
-    """The checkpoint's name for each of our layers."""
-    names = {"norm": "embeddings.LayerNorm"}
-    for block in range(blocks):
-        for ours, bert, distilbert in BLOCK_LAYERS:
-            theirs = f"transformer.layer.{block}.{distilbert}" if is_distilbert else f"encoder.layer.{block}.{bert}"
-            names[f"block{block}/{ours}"] = theirs
-    return names
-
-
-def _position_vectors(config: Json, stored: dict[str, np.ndarray]) -> np.ndarray:
-    positions = stored["embeddings.position_embeddings.weight"].astype(np.float32)  # [positions, dim]
-    if "roberta" in config["model_type"]:  # It counts positions from after its padding id.
-        positions = positions[config.get("pad_token_id", 1) + 1 :]
-    if config["model_type"] == "distilbert":  # It has no segments.
-        return positions
-    # Every piece is in segment 0, so that segment's vector can be added once and for all.
-    return positions + stored["embeddings.token_type_embeddings.weight"][0]

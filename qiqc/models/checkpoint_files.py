@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import TypeVar
 
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
@@ -12,8 +13,14 @@ CONFIG_FILE = "config.json"
 TOKENIZER_FILE = "tokenizer.json"
 WEIGHTS_FILE = "model.safetensors"
 FILES = (CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE)
-FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
-NEEDS_EXTRA = "Pretrained encoders need the `encoder` extra. In qiqc's checkout, run: pip install '.[encoder]'"
+FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "mpnet", "modernbert")
+# sentence-transformers adds these, to declare how a text becomes one vector.
+MODULES_FILE = "modules.json"
+POOLING_FILE = "1_Pooling/config.json"
+PROMPTS_FILE = "config_sentence_transformers.json"
+DECLARATIONS = (MODULES_FILE, POOLING_FILE, PROMPTS_FILE)
+
+Parsed = TypeVar("Parsed")
 
 
 def locate(name: str, offline: bool = False) -> list[Path]:
@@ -31,7 +38,20 @@ def locate(name: str, offline: bool = False) -> list[Path]:
     repository = Repository(name, offline)
     read_config(repository.required(CONFIG_FILE), name)  # This refuses a wrong model before its weights are fetched.
     repository.announce(name, [TOKENIZER_FILE, WEIGHTS_FILE])
+    try:
+        for file in DECLARATIONS:
+            repository.fetch_if_present(file, beside=CONFIG_FILE)
+    except Unreachable:
+        # A cache that another program filled may hold the FILES alone, and they are enough to train with.
+        if not all(map(repository.cached, FILES)):
+            raise
     return [repository.required(file) for file in FILES]
+
+
+def declaration_files(name: str, offline: bool = False) -> list[Path]:
+    """Those of the DECLARATIONS that a checkpoint has. The arguments are those of `locate`."""
+    folder = locate(name, offline)[0].parent
+    return [folder / file for file in DECLARATIONS if (folder / file).is_file()]
 
 
 def tokenizer_definition(name: str, offline: bool = False) -> str:
@@ -58,10 +78,7 @@ def _in_folder(name: str, files: tuple[str, ...]) -> list[Path]:
 
 def read_config(path: Path, name: str) -> Json:
     """The config.json at `path` of the checkpoint `name`. It raises if qiqc's encoder would compute something else."""
-    try:
-        config = dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
-        raise QiqcError(f"{path} is not a JSON object. Download the checkpoint again.") from None
+    config: Json = read_json(path, dict)
 
     def require(what: str, value: object, supported: tuple[str, ...]) -> None:
         if value not in supported:
@@ -70,12 +87,32 @@ def read_config(path: Path, name: str) -> Json:
             )
 
     require("architecture", config.get("model_type"), FAMILIES)
-    require("activation", config.get("hidden_act", config.get("activation", "gelu")), ("gelu",))
-    require("position embedding", config.get("position_embedding_type") or "absolute", ("absolute",))
+    for key in "hidden_act", "activation", "hidden_activation":  # BERT's, DistilBERT's and ModernBERT's
+        require("activation", config.get(key, "gelu"), ("gelu",))
+    if config["model_type"] == "modernbert":
+        biased = any(config.get(key) for key in ("attention_bias", "mlp_bias", "norm_bias"))
+        require("layers", "biased" if biased else "bias-free", ("bias-free",))
+        for rope in config.get("rope_scaling"), *(config.get("rope_parameters") or {}).values():
+            if isinstance(rope, dict):
+                require("rotary scaling", rope.get("rope_type", rope.get("type", "default")), ("default",))
+    else:
+        require("position embedding", config.get("position_embedding_type") or "absolute", ("absolute",))
     require("attention", "causal" if config.get("is_decoder") else "bidirectional", ("bidirectional",))
     if config.get("quantization_config"):
         raise quantised(name, "its config.json has a quantization_config")
     return config
+
+
+def read_json(path: Path, expected: type[Parsed]) -> Parsed:
+    """One of a checkpoint's small files, which must hold the `expected` type."""
+    try:
+        parsed = json.loads(path.read_bytes())
+    except ValueError:
+        parsed = None
+    if not isinstance(parsed, expected):
+        kind = "object" if expected is dict else "array"
+        raise QiqcError(f"{path} is not a JSON {kind}. Download the checkpoint again.")
+    return parsed
 
 
 def quantised(name: str, evidence: str) -> QiqcError:

@@ -20,7 +20,7 @@ _silent_since: dict[str, float] = {}  # by the hub's address
 
 
 class Unreachable(QiqcError):
-    """A checkpoint is not on this machine, and downloads are off or the hub does not answer."""
+    """A checkpoint is not on this machine, and cannot be fetched: downloads are off, or the hub or the cache fails."""
 
 
 class Repository:
@@ -150,7 +150,7 @@ class Repository:
         if isinstance(error, errors.HFValidationError) or _status(error) in NOT_FOUND:
             return self._not_found(file)
         if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):
-            return QiqcError(f"{self.cache} could not be written ({cause}). Set HF_HOME to another folder.")
+            return Unreachable(f"{self.name} could not be saved ({cause}). Set HF_HOME to another folder.")
         return self._unreachable(f"it could not be downloaded from Hugging Face ({cause})")
 
     def _not_found(self, file: str) -> QiqcError:

@@ -8,7 +8,7 @@ from qiqc.data.text import TextRules
 from qiqc.data.vectors.lookup import wanted_by
 from qiqc.data.vectors.sources import Source
 from qiqc.data.vectors.stream import Vectors, first_words, read_vectors, rescaled
-from qiqc.models.checkpoint import Checkpoint, load_checkpoint
+from qiqc.models.checkpoint import Checkpoint, load_transformer
 from qiqc.models.pieces import PieceTokenizer
 
 MAX_PIECES = 32  # of one word
@@ -19,14 +19,15 @@ def read_source(source: Source, words: Sequence[str], rules: TextRules) -> Vecto
     """The vectors that `source` has for these `words`, which were tokenised under `rules`, or for their near forms."""
     if source.checkpoint is None:
         return read_vectors(source, wanted_by(words), rules)
-    return _derive_vectors(load_checkpoint(source.checkpoint), words)
+    # The declared pooling and prompt are for sentences. A word's vector is always the mean of its pieces' states.
+    return _derive_vectors(load_transformer(source.checkpoint), words)
 
 
 def listed_words(source: Source, count: int, rules: TextRules) -> list[str]:
     """The first `count` words that `source` lists, which are its commonest, spelt as texts are under `rules`."""
     if source.checkpoint is None:
         return first_words(source, count, rules)
-    definition = load_checkpoint(source.checkpoint).tokenizer
+    definition = load_transformer(source.checkpoint).tokenizer
     return PieceTokenizer(definition, MAX_PIECES).whole_words()[:count]
 
 

@@ -1,40 +1,34 @@
-"""PyTorch with transformers, for encoder_check.py. Prints one JSON object."""
+"""PyTorch with sentence-transformers, for scripts.speed.encoder. It reads one JSON job and prints one JSON result."""
 
 import json
 import sys
 import time
 
-import pandas as pd
 import torch
-from transformers import AutoModel, AutoTokenizer
+from sentence_transformers import SentenceTransformer
 
 BATCH = 64
 
 
-def main(job, checkpoint, table, rows):
-    texts = pd.read_csv(table, nrows=int(rows)).question_text.tolist()
-    tokenizer, model = AutoTokenizer.from_pretrained(checkpoint), AutoModel.from_pretrained(checkpoint).eval()
+def summaries(model, texts):
+    return model.encode(texts, batch_size=4).tolist()
 
-    def summary(batch):
-        mask = batch["attention_mask"][..., None]
-        return (model(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
 
-    def encoded(some):
-        return tokenizer(some, padding=True, truncation=True, max_length=82, return_tensors="pt")
-
-    if job == "outputs":
-        return summary(encoded(texts)).tolist()
-
-    # Sorted by length, so that there is next to no padding. Dropout is off, as it is in qiqc's encoder.
-    texts.sort(key=lambda text: len(tokenizer.tokenize(text)))
-    batches = [encoded(texts[i : i + BATCH]) for i in range(0, len(texts), BATCH)]
-    model.get_input_embeddings().requires_grad_(False)
-    head = torch.nn.Linear(model.config.hidden_size, 2)
+def rates(model, texts, precision):
+    """Rows a second. The batches are sorted by length and tokenised beforehand, so there is next to no padding."""
+    texts.sort(key=lambda text: len(model.tokenizer.tokenize(text)))
+    options = {"padding": True, "truncation": True, "max_length": model.max_seq_length, "return_tensors": "pt"}
+    batches = [model.tokenizer(texts[i : i + BATCH], **options) for i in range(0, len(texts), BATCH)]
+    embeddings = model[0].auto_model.get_input_embeddings().requires_grad_(False)
+    head = torch.nn.Linear(embeddings.embedding_dim, 2)
     optimizer = torch.optim.Adam([*model.parameters(), *head.parameters()], 1e-5, fused=True)
 
+    def logits(batch):
+        return head(model(dict(batch))["sentence_embedding"])
+
     def train(batch):
-        with torch.autocast("cpu", torch.bfloat16, enabled=job == "bfloat16"):
-            loss = -head(summary(batch)).float().log_softmax(1)[:, 0].mean()
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            loss = -logits(batch).float().log_softmax(1)[:, 0].mean()
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -46,8 +40,19 @@ def main(job, checkpoint, table, rows):
             step(batch)
         return len(texts) / (time.monotonic() - started)
 
-    return {"train": rate(train), "score": rate(torch.inference_mode()(summary))}
+    model.eval()  # Dropout is off on both sides.
+    return {"train": rate(train), "score": rate(torch.inference_mode()(logits))}
+
+
+def main(job):
+    results = []
+    for checkpoint in job["checkpoints"]:
+        model = SentenceTransformer(checkpoint, device="cpu", local_files_only=True)
+        model.max_seq_length = job["max_len"]
+        precision = job["precision"]
+        results.append(rates(model, job["texts"], precision) if precision else summaries(model, job["texts"]))
+    return results
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(*sys.argv[1:])))
+    print(json.dumps(main(json.load(sys.stdin))))

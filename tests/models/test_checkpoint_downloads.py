@@ -2,12 +2,19 @@ import socket
 
 import pytest
 import tiny_checkpoint as tiny
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from loopback_hub import point_at, serving
 
 from qiqc.core.errors import QiqcError
 from qiqc.models import checkpoint_hub
-from qiqc.models.checkpoint_files import FILES, Unreachable, locate, tokenizer_definition
+from qiqc.models.checkpoint_files import (
+    DECLARATIONS,
+    FILES,
+    Unreachable,
+    declaration_files,
+    locate,
+    tokenizer_definition,
+)
 
 NAME = "someone/tiny"
 
@@ -19,6 +26,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(checkpoint_hub, "_silent_since", {})
     with serving(tmp_path / "hub") as server:
         point_at(server.server_port, monkeypatch)
@@ -45,6 +53,21 @@ def test_a_checkpoint_is_announced_and_downloaded_once(hub, notices):
     assert hub.requests == []
     (notice,) = notices
     assert f"{NAME} (2.5 MB)" in notice and "None of your text leaves" in notice
+
+
+def test_a_cache_without_declarations_works_offline_and_gets_them_online(hub):
+    tiny.declare(hub.root / NAME, {"pooling_mode": "cls"})
+    for file in FILES:
+        hf_hub_download(NAME, file)
+    assert declaration_files(NAME, offline=True) == []
+    hub.requests.clear()
+    assert len(declaration_files(NAME)) == len(DECLARATIONS) == len(downloaded(hub))
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "cache").touch()
+    with pytest.raises(Unreachable, match="Set HF_HOME"):
+        locate(NAME)
 
 
 def test_a_tokenizer_is_fetched_alone(hub):

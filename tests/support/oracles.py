@@ -101,31 +101,91 @@ def squared_loss(targets, logits):
 LOSSES = {"softmax": softmax_loss, "sigmoid": sigmoid_loss, "squared": squared_loss}
 
 
+# The encoders give a text's last states, from the tensors' names in a Hugging Face checkpoint.
+
+
+def linear(x, stored, name):
+    return x @ stored[f"{name}.weight"].T + stored.get(f"{name}.bias", 0)
+
+
+def layer_norm(x, stored, name, epsilon=1e-12):
+    x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon)
+    return x * stored[f"{name}.weight"] + stored.get(f"{name}.bias", 0)
+
+
+def gelu(x):
+    return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
+
+
+def attend(queries, keys, values, heads, bias=lambda head, i, j: 0, rotate=lambda y: y):
+    """`bias` is added to the score of query i for key j."""
+    mixed = []
+    for head, (q, k, v) in enumerate(zip(*(np.split(y, heads, axis=1) for y in (queries, keys, values)), strict=True)):
+        biases = [[bias(head, i, j) for j in range(len(k))] for i in range(len(q))]
+        attention = np.exp(rotate(q) @ rotate(k).T / math.sqrt(q.shape[1]) + biases)
+        mixed.append(attention / attention.sum(axis=1, keepdims=True) @ v)
+    return np.hstack(mixed)
+
+
+def post_norm_blocks(x, stored, layers, heads, attention_names, **options):
+    x = layer_norm(x, stored, "embeddings.LayerNorm")
+    for i in range(layers):
+        at = f"encoder.layer.{i}"
+        *inputs, output, norm = (f"{at}.attention.{name}" for name in attention_names)
+        mixed = attend(*(linear(x, stored, name) for name in inputs), heads, **options)
+        x = layer_norm(x + linear(mixed, stored, output), stored, norm)
+        up = gelu(linear(x, stored, f"{at}.intermediate.dense"))
+        x = layer_norm(x + linear(up, stored, f"{at}.output.dense"), stored, f"{at}.output.LayerNorm")
+    return x
+
+
 def bert(ids, stored, layers, heads):
-    """From the tensors' names in a Hugging Face checkpoint."""
-
-    def dense(x, name):
-        return x @ stored[f"{name}.weight"].T + stored[f"{name}.bias"]
-
-    def norm(x, name):
-        x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-12)
-        return x * stored[f"{name}.weight"] + stored[f"{name}.bias"]
-
     word, place, segment = (
         stored[f"embeddings.{kind}_embeddings.weight"] for kind in ("word", "position", "token_type")
     )
-    x = norm(word[ids].astype(float) + place[: len(ids)] + segment[0], "embeddings.LayerNorm")
+    names = "self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"
+    return post_norm_blocks(word[ids].astype(float) + place[: len(ids)] + segment[0], stored, layers, heads, names)
+
+
+def mpnet_bucket(query, key):
+    """T5's buckets: one for each distance under 8, then 8 that divide 8 to 128 on a log scale."""
+    distance = abs(query - key)
+    bucket = distance if distance < 8 else min(15, 8 + int(8 * math.log2(distance / 8) / math.log2(128 / 8)))
+    return bucket + 16 * (key > query)
+
+
+def mpnet(ids, stored, layers, heads):
+    def bias(head, i, j):
+        return stored["encoder.relative_attention_bias.weight"][mpnet_bucket(i, j), head]
+
+    word, place = (stored[f"embeddings.{kind}_embeddings.weight"] for kind in ("word", "position"))
+    names = "attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"
+    return post_norm_blocks(word[ids].astype(float) + place[2 : 2 + len(ids)], stored, layers, heads, names, bias=bias)
+
+
+def modernbert(ids, stored, layers, heads, global_every, window, global_theta, local_theta):
+    def norm(x, name):
+        return layer_norm(x, stored, name, 1e-5)
+
+    def attention(x, layer):
+        is_global = layer % global_every == 0
+
+        def bias(head, i, j):
+            return 0 if is_global or abs(i - j) <= window // 2 else -math.inf
+
+        def rotate(y):
+            """The halves of a row are the parts of complex numbers, which turn in proportion to its position."""
+            real, imaginary = np.split(y, 2, axis=1)
+            speeds = (global_theta if is_global else local_theta) ** -(np.arange(real.shape[1]) / real.shape[1])
+            turned = (real + 1j * imaginary) * np.exp(1j * np.outer(np.arange(len(y)), speeds))
+            return np.hstack([turned.real, turned.imag])
+
+        return attend(*np.split(linear(x, stored, f"layers.{layer}.attn.Wqkv"), 3, axis=1), heads, bias, rotate)
+
+    x = norm(stored["embeddings.tok_embeddings.weight"][ids].astype(float), "embeddings.norm")
     for i in range(layers):
-        at = f"encoder.layer.{i}"
-        parts = (np.split(dense(x, f"{at}.attention.self.{name}"), heads, axis=1) for name in ("query", "key", "value"))
-        mixed = []
-        for q, k, v in zip(*parts, strict=True):
-            attention = np.exp(q @ k.T / math.sqrt(q.shape[1]))
-            mixed.append(attention / attention.sum(axis=1, keepdims=True) @ v)
-        x = norm(x + dense(np.hstack(mixed), f"{at}.attention.output.dense"), f"{at}.attention.output.LayerNorm")
-        up = dense(x, f"{at}.intermediate.dense")
-        x = norm(
-            x + dense(up * (1 + np.vectorize(math.erf)(up / math.sqrt(2))) / 2, f"{at}.output.dense"),
-            f"{at}.output.LayerNorm",
-        )
-    return x.mean(axis=0)
+        at = f"layers.{i}"
+        x = x + linear(attention(norm(x, f"{at}.attn_norm") if i else x, i), stored, f"{at}.attn.Wo")
+        up, gate = np.split(linear(norm(x, f"{at}.mlp_norm"), stored, f"{at}.mlp.Wi"), 2, axis=1)
+        x = x + linear(gelu(up) * gate, stored, f"{at}.mlp.Wo")
+    return norm(x, "final_norm")

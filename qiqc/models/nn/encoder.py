@@ -1,18 +1,30 @@
 """A BERT-family encoder (Devlin, Chang, Lee and Toutanova, NAACL 2019).
 
-Each word piece's vector is added to its position's, normalised, and passed through Transformer blocks. A text's
-features are the mean of its last states, which is what sentence encoders are trained to give.
+Each word piece's vector is added to its position's, normalised, and passed through Transformer blocks. A text's last
+states are then pooled into its features. MPNet (Song et al., NeurIPS 2020) also biases attention by distance.
+ModernBERT (Warner et al., 2024) has blocks of its own, and no position vectors.
 """
+
+import itertools
 
 import keras
 import tensorflow as tf
 
 from qiqc.models.architecture import EncoderSizes
-from qiqc.models.nn.batches import Batch
+from qiqc.models.encoder_positions import BUCKETS, FARTHEST, distance_buckets
+from qiqc.models.nn.batches import NO_TEXT, Batch
 from qiqc.models.nn.body import Body, NamedWeights
-from qiqc.models.nn.layers import dense, dense_weights
-
-MASKED = -1e9  # added to an attention score, this makes its weight zero
+from qiqc.models.nn.encoder_blocks import (
+    MASKED,
+    Block,
+    Context,
+    ModernBlock,
+    Transform,
+    TransformerBlock,
+    key_offsets,
+    unchanged,
+)
+from qiqc.models.nn.layers import LayerNorm
 
 
 class Encoder(Body):
@@ -25,99 +37,70 @@ class Encoder(Body):
 
     def __init__(self, sizes: EncoderSizes, dim: int, precision: str) -> None:
         super().__init__(width=dim)
-        self.positions = self.add_weight((sizes.positions, dim), "zeros")
-        self.norm = LayerNorm(dim, sizes.epsilon)
-        self.blocks = [TransformerBlock(sizes, dim, precision) for _ in range(sizes.layers)]
+        self.sizes = sizes
+        self.positions = None if sizes.rotary else self.add_weight((sizes.positions, dim), "zeros")
+        self.relative_bias = self.add_weight((BUCKETS, sizes.heads), "zeros") if sizes.relative_bias else None
+        self.norm = LayerNorm(dim, sizes.epsilon, use_bias=not sizes.rotary)
+        self.blocks: list[Block] = [
+            ModernBlock(sizes, dim, precision, number) if sizes.rotary else TransformerBlock(sizes, dim, precision)
+            for number in range(sizes.layers)
+        ]
 
     def summarise(self, tables: list[tf.Tensor], batch: Batch, texts: tf.Tensor) -> tf.Tensor:
-        (vectors,) = tables
-        tokens = tf.reshape(batch.tokens, [-1])
-        position = tf.reshape(batch.position, [-1])
-        x = self.norm(tf.gather(vectors, tokens) + tf.gather(self.positions, position))  # [slots, dim]
+        return self._pool(self._states(tables[0], batch, unchanged), batch, texts)
 
+    def summarise_in_training(
+        self, tables: list[tf.Tensor], batch: Batch, texts: tf.Tensor, seed: tf.Tensor
+    ) -> tf.Tensor:
+        dropout = _dropout(self.sizes.dropout, seed) if self.sizes.dropout else unchanged
+        return self._pool(self._states(tables[0], batch, dropout), batch, texts)
+
+    def _states(self, vectors: tf.Tensor, batch: Batch, dropout: Transform) -> tf.Tensor:
+        """The last state of each slot, [lanes * steps, dim]."""
+        x = tf.gather(vectors, tf.reshape(batch.tokens, [-1]))
+        if self.positions is not None:
+            x += tf.gather(self.positions, tf.reshape(batch.position, [-1]))
+        x = dropout(self.norm(x))
+        context = Context(self._attention_mask(batch), batch.position, dropout)
+        for block in self.blocks:
+            x = block.transform(x, context)
+        return x
+
+    def _attention_mask(self, batch: Batch) -> tf.Tensor:
         # A token attends only to its own text, whatever else shares the lane.
         same_text = batch.text[:, None, :, None] == batch.text[:, None, None, :]
-        attention_mask = tf.where(same_text, 0.0, MASKED)  # [lanes, 1, steps, steps]
-        for block in self.blocks:
-            x = block(x, attention_mask)
-        return tf.math.unsorted_segment_mean(x, tf.reshape(batch.text, [-1]), texts)
+        mask = tf.where(same_text, 0.0, MASKED)  # [lanes, 1, steps, steps]
+        if self.relative_bias is None:
+            return mask
+        offsets = tf.clip_by_value(key_offsets(tf.shape(batch.text)[1]), -FARTHEST, FARTHEST)
+        buckets = tf.gather(distance_buckets(), offsets + FARTHEST)  # [steps, steps]
+        return mask + tf.transpose(tf.gather(self.relative_bias, buckets), [2, 0, 1])
+
+    def _pool(self, states: tf.Tensor, batch: Batch, texts: tf.Tensor) -> tf.Tensor:
+        text = tf.reshape(batch.text, [-1])
+        if self.sizes.pooling == "cls":
+            text = tf.where(tf.reshape(batch.position, [-1]) == 0, text, NO_TEXT)
+        reduce = tf.math.unsorted_segment_max if self.sizes.pooling == "max" else tf.math.unsorted_segment_mean
+        summaries = reduce(states, text, texts)
+        return tf.math.l2_normalize(summaries, axis=1) if self.sizes.normalise else summaries
 
     def named_weights(self) -> NamedWeights:
-        weights = {"encoder/positions": self.positions, **self.norm.named_weights("encoder/norm")}
+        weights = {}
+        if self.positions is not None:
+            weights["encoder/positions"] = self.positions
+        if self.relative_bias is not None:
+            weights["encoder/relative_bias"] = self.relative_bias
+        weights |= self.norm.named_weights("encoder/norm")
         for number, block in enumerate(self.blocks):
             weights |= block.named_weights(f"encoder/block{number}")
         return weights
 
-
-class TransformerBlock(keras.Layer):
-    """Self-attention, then a feed-forward network. Each has a residual connection and a layer normalisation."""
-
-    def __init__(self, sizes: EncoderSizes, dim: int, precision: str) -> None:
-        super().__init__()
-        self.heads = sizes.heads
-        self.head_dim = dim // sizes.heads
-        self.query = dense(dim, dim, precision)
-        self.key = dense(dim, dim, precision)
-        self.value = dense(dim, dim, precision)
-        self.attended = dense(dim, dim, precision)
-        self.attended_norm = LayerNorm(dim, sizes.epsilon)
-        self.up = dense(dim, sizes.inner, precision)
-        self.down = dense(sizes.inner, dim, precision)
-        self.down_norm = LayerNorm(dim, sizes.epsilon)
-
-    def call(self, x: tf.Tensor, attention_mask: tf.Tensor) -> tf.Tensor:
-        x = self.attended_norm(x + self.self_attention(x, attention_mask))
-        return self.down_norm(x + self.feed_forward(x))
-
-    def self_attention(self, x: tf.Tensor, attention_mask: tf.Tensor) -> tf.Tensor:
-        """Scaled dot-product attention with several heads. x is [lanes * steps, dim], and so is the result."""
-        lanes = tf.shape(attention_mask)[0]
-        steps = tf.shape(attention_mask)[2]
-
-        def split_heads(y: tf.Tensor) -> tf.Tensor:
-            y = tf.reshape(y, [lanes, steps, self.heads, self.head_dim])
-            return tf.transpose(y, [0, 2, 1, 3])  # [lanes, heads, steps, head_dim]
-
-        query = split_heads(self.query(x) * self.head_dim**-0.5)
-        key = split_heads(self.key(x))
-        value = split_heads(self.value(x))
-        attention = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) + attention_mask)
-        joined_heads = tf.reshape(tf.transpose(attention @ value, [0, 2, 1, 3]), [-1, x.shape[1]])
-        return self.attended(joined_heads)
-
-    def feed_forward(self, x: tf.Tensor) -> tf.Tensor:
-        return self.down(tf.nn.gelu(self.up(x)))
-
-    def named_weights(self, prefix: str) -> NamedWeights:
-        return {
-            **dense_weights(f"{prefix}/query", self.query),
-            **dense_weights(f"{prefix}/key", self.key),
-            **dense_weights(f"{prefix}/value", self.value),
-            **dense_weights(f"{prefix}/attended", self.attended),
-            **self.attended_norm.named_weights(f"{prefix}/attended_norm"),
-            **dense_weights(f"{prefix}/up", self.up),
-            **dense_weights(f"{prefix}/down", self.down),
-            **self.down_norm.named_weights(f"{prefix}/down_norm"),
-        }
+    def initializer(self, name: str, shape: tuple[int, ...], seed: int) -> keras.Initializer | None:
+        """Nothing is drawn, since every weight comes from a checkpoint."""
+        return None
 
 
-class LayerNorm(keras.Layer):
-    """Layer normalisation over the last axis.
-
-    Keras's layer is as fast, but rounds differently. The other networks magnify that when they learn from an
-    encoder's vectors or labels, so with it a seed would give another model than in earlier versions of qiqc.
-    """
-
-    def __init__(self, dim: int, epsilon: float) -> None:
-        super().__init__()
-        self.epsilon = epsilon
-        self.scale = self.add_weight((dim,), "ones")
-        self.bias = self.add_weight((dim,), "zeros")
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        centred = x - tf.reduce_mean(x, -1, keepdims=True)
-        variance = tf.reduce_mean(centred * centred, -1, keepdims=True)
-        return centred * tf.math.rsqrt(variance + self.epsilon) * self.scale + self.bias
-
-    def named_weights(self, prefix: str) -> NamedWeights:
-        return {f"{prefix}/scale": self.scale, f"{prefix}/bias": self.bias}
+def _dropout(rate: float, seed: tf.Tensor) -> Transform:
+    """Dropout whose masks follow from the int32 scalar `seed`. Each use of it has another mask."""
+    uses = itertools.count()
+    return lambda x: tf.nn.experimental.stateless_dropout(x, rate, tf.stack([seed, next(uses)]))

@@ -1,4 +1,4 @@
-"""The dense layer that the networks share, with its products in either precision."""
+"""The layers that the networks share. The dense layer multiplies in either precision."""
 
 import keras
 import tensorflow as tf
@@ -15,16 +15,44 @@ class Bfloat16Dense(keras.layers.Dense):
     """Multiplies in bfloat16. Keras's `mixed_bfloat16` policy would round the bias and the result too."""
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(product(x, self.kernel, "bfloat16"), self.bias)
+        y = product(x, self.kernel, "bfloat16")
+        return tf.nn.bias_add(y, self.bias) if self.use_bias else y
 
 
-def dense(inputs: int, outputs: int, precision: str = "float32") -> keras.layers.Dense:
+def dense(inputs: int, outputs: int, precision: str = "float32", use_bias: bool = True) -> keras.layers.Dense:
     """A built dense layer. Its kernel is zero until `network.initial_arrays` draws one."""
     layer_class = Bfloat16Dense if precision == "bfloat16" else keras.layers.Dense
-    layer = layer_class(outputs, kernel_initializer="zeros")
+    layer = layer_class(outputs, use_bias=use_bias, kernel_initializer="zeros")
     layer.build((None, inputs))
     return layer
 
 
 def dense_weights(name: str, layer: keras.layers.Dense) -> NamedWeights:
-    return {f"{name}/kernel": layer.kernel, f"{name}/bias": layer.bias}
+    return _present({f"{name}/kernel": layer.kernel, f"{name}/bias": layer.bias})
+
+
+class LayerNorm(keras.Layer):
+    """Layer normalisation over the last axis.
+
+    Keras's layer is as fast, but rounds differently. The other networks magnify that when they learn from an
+    encoder's vectors or labels, so with it a seed would give another model than in earlier versions of qiqc.
+    """
+
+    def __init__(self, dim: int, epsilon: float, use_bias: bool = True) -> None:
+        super().__init__()
+        self.epsilon = epsilon
+        self.scale = self.add_weight((dim,), "ones")
+        self.bias = self.add_weight((dim,), "zeros") if use_bias else None
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        centred = x - tf.reduce_mean(x, -1, keepdims=True)
+        variance = tf.reduce_mean(centred * centred, -1, keepdims=True)
+        scaled = centred * tf.math.rsqrt(variance + self.epsilon) * self.scale
+        return scaled if self.bias is None else scaled + self.bias
+
+    def named_weights(self, prefix: str) -> NamedWeights:
+        return _present({f"{prefix}/scale": self.scale, f"{prefix}/bias": self.bias})
+
+
+def _present(weights: dict[str, keras.Variable | None]) -> NamedWeights:
+    return {name: weight for name, weight in weights.items() if weight is not None}
