@@ -1,12 +1,15 @@
+"""The tokenizer, and the corpus that it makes."""
+
+import unicodedata
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.feature_extraction.text import TfidfVectorizer
 
-from qiqc.core.settings import TextSettings
-from qiqc.data.text import encode, tokenise
-from qiqc.models import linear
+from qiqc.data.text import TextRules, encode, join_fields, token_spans, tokenise
+from qiqc.data.text_cleaning import normal_form
 
 
 @pytest.mark.parametrize(
@@ -20,65 +23,70 @@ from qiqc.models import linear
     ],
 )
 def test_words(text, tokens):
-    assert tokenise(text, TextSettings()) == tokens.split()
+    assert tokenise(text, TextRules()) == tokens.split()
 
 
 def test_plain_texts_are_written_out_again_as_they_were():
     texts = ["Why isn't Bob's cat 3.5 kg, or more?", "我爱 NLP"]
-    assert encode(texts, TextSettings()).texts() == texts
+    assert encode(texts, TextRules()).texts() == texts
 
 
 def test_characters_and_lower_case():
-    assert tokenise("Hé 👍🏽!", TextSettings(level="char", lowercase=True)) == ["h", "é", "👍🏽", "!"]
-
-
-@given(st.lists(st.text("aB n't.3\t\n\u00a0é中", max_size=14), min_size=1, max_size=6))
-def test_encoding_in_bulk_equals_tokenising_each_text(texts):
-    corpus = encode(texts, TextSettings())
-    decoded = [[corpus.words[i] for i in text] for text in np.split(corpus.tokens, corpus.offsets[1:-1])]
-    assert decoded == [tokenise(text, TextSettings()) or ["<unk>"] for text in texts]
-
-
-TEXTS = [
-    "the cat sat on the mat",
-    "dogs chase the cat",
-    "a bird sang",
-    "cats and dogs sat",
-    "mat mat mat",
-    "birds sang on",
-]
+    assert tokenise("Hé 👍🏽!", TextRules(level="char", lowercase=True)) == ["h", "é", "👍🏽", "!"]
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"),
+    ("text", "tokens", "in_version_1"),
     [
-        ("word", {"ngram_range": (1, 2), "token_pattern": r"\S+"}),
-        ("char", {"analyzer": "char_wb", "ngram_range": (2, 5)}),
+        ("it&#39;s &quot;ok&quot;", 'it \'s " ok "', "it & # 39 ; s & quot ; ok & quot ;"),
+        ("a &amp;amp; b<br />c", "a & b c", "a & amp ; amp ; b < br / > c"),
+        ("?a=1&copy=2 &nosuch;", "? a = 1 & copy = 2 & nosuch ;", "? a = 1 & copy = 2 & nosuch ;"),
+        ("ක්\u200dරමය", "ක්\u200dරමය", "ක් \u200d රමය"),
+        ("soft\u00adware", "software", "soft \u00ad ware"),
     ],
 )
-def test_the_linear_models_features_are_scikit_learns_tf_idf(kind, options):
-    corpus = encode(TEXTS, TextSettings())
-    arrays, _ = linear.fit_linear(corpus, np.arange(6), np.arange(6) % 2, 2, 1.0, 2, None)
-    ours, theirs = (
-        linear.Grams(corpus, kind, 2).tf_idf(arrays),
-        TfidfVectorizer(sublinear_tf=True, **options).fit_transform(TEXTS),
-    )
-    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-6)
+def test_markup_and_joiners_are_mended_but_not_for_old_models(text, tokens, in_version_1):
+    assert tokenise(text, TextRules()) == tokens.split()
+    assert tokenise(text, TextRules(version=1)) == in_version_1.split()
 
 
-def test_the_linear_model_learns_in_shards(monkeypatch):
-    monkeypatch.setattr(linear, "SHARD_TOKENS", 100)
-    labels = np.arange(150) % 3
-    corpus = encode([f"row {i} {['red', 'green', 'blue'][k]}" for i, k in enumerate(labels)], TextSettings())
-    arrays, share = linear.fit_linear(corpus, np.arange(150), labels, 3, 1.0, 2, None)
-    assert share == 1
-    new = encode(["so blue", "reddish", "green zzz"], TextSettings())
-    assert linear.linear_logits([arrays], new).argmax(axis=1).tolist() == [2, 0, 1]
+def test_text_that_is_already_split_keeps_its_words():
+    assert tokenise("cà_phê 咖啡 <unk>", TextRules(level="spaces")) == ["cà_phê", "咖啡", "<", "unk>"]
 
 
-def test_linear_models_with_different_n_grams_score_together_as_they_do_apart():
-    corpus, new = encode(TEXTS, TextSettings()), encode([*TEXTS, "", "ζζζ"], TextSettings())
-    models = [linear.fit_linear(corpus, np.arange(i, i + 3), np.arange(6) % 2, 2, 1.0, 2, None)[0] for i in (0, 3)]
-    apart = np.mean([[linear.linear_logits([m], new.take(np.array([i])))[0] for i in range(8)] for m in models], axis=0)
-    np.testing.assert_allclose(linear.linear_logits(models, new), apart, atol=1e-6)
-    np.testing.assert_allclose(apart[-1], (models[0]["bias"] + models[1]["bias"]) / 2, atol=1e-6)
+def test_a_long_run_of_marks_gets_unicodes_own_form():
+    text = "a" + "\u0301\u0316\u0344\uff9e" * 300 + "b"
+    assert normal_form(text) == unicodedata.normalize("NFKC", text)
+
+
+def decoded(corpus):
+    return [[corpus.words[i] for i in text] for text in np.split(corpus.tokens, corpus.offsets[1:-1])]
+
+
+PARTS = [*"aB .3\t\n\u00a0é中\x1e\u200d\u00ad", "n't", "&amp;", "&#32;", "<br />", "&lt;br&gt;", "<sep>"]
+TEXT = st.lists(st.sampled_from(PARTS), max_size=10).map("".join)
+RULES = st.builds(
+    TextRules,
+    level=st.sampled_from(["word", "char", "spaces"]),
+    lowercase=st.booleans(),
+    version=st.sampled_from([1, 2]),
+    fields=st.sampled_from([1, 2]),
+)
+
+
+@given(st.lists(TEXT, min_size=1, max_size=6), RULES)
+def test_encoding_in_bulk_equals_tokenising_each_text(texts, rules):
+    assert decoded(encode(texts, rules)) == [tokenise(text, rules) or ["<unk>"] for text in texts]
+
+
+@given(TEXT)
+def test_spans_point_at_the_tokens(text):
+    normal, spans = token_spans(text, TextRules())
+    assert [normal[start:end] for start, end in spans] == tokenise(text, TextRules())
+
+
+def test_a_long_body_does_not_push_out_the_title():
+    bodies = pa.chunked_array([["one two three four five six", "one", None]])
+    titles = pa.chunked_array([["my title", "a\x1eb", "alone"]])
+    corpus = encode(join_fields([bodies, titles]), TextRules(fields=2)).fitted(max_len=6)
+    assert list(map(" ".join, decoded(corpus))) == ["one two three <sep> my title", "one <sep> a b", "<sep> alone"]

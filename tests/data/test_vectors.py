@@ -1,4 +1,8 @@
+"""Reading vector files, and finding each word's vector."""
+
 import gzip
+import pickle
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -7,18 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qiqc.core.errors import QiqcError
-from qiqc.core.settings import TextSettings, VectorSettings
-from qiqc.data.text import RESERVED, encode
+from qiqc.core.settings import VectorSettings
+from qiqc.data.corpus import RESERVED
+from qiqc.data.text import TextRules, encode
 from qiqc.data.vectors.lookup import Lookup, wanted_by
+from qiqc.data.vectors.matrix import combine, coverage_advice
 from qiqc.data.vectors.own import own_vectors
 from qiqc.data.vectors.sources import COMPETITION, Source, find_sources
 from qiqc.data.vectors.stream import read_vectors
-from qiqc.stages.embed import matrix_for
 
 
 def source(folder, content, name="v.txt", weight=1.0):
     (folder / name).write_bytes(content)
-    return Source(name, folder / name, None, weight)
+    return Source(name=name, path=folder / name, weight=weight)
 
 
 def binary(rows, newline=b""):
@@ -28,6 +33,11 @@ def binary(rows, newline=b""):
 
 def every(words):
     return [i for i, word in enumerate(words) if word.strip()]
+
+
+def matrix_for(words, sources, how="average"):
+    read = [read_vectors(source, wanted_by(words)) for source in sources]
+    return combine(words, read, sources, VectorSettings(combine=how))
 
 
 def assert_holds(source, expected):
@@ -78,13 +88,86 @@ def test_invalid_utf8_is_skipped_and_counted(tmp_path):
         (b"a 1 2\nb 1 nan\n", "not all finite"),
         (b"a 1 2\rb 3 4\r", "lone carriage return"),
         (b"", "not a vector file"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "not a vector file"),
         (b"<!DOCTYPE html>\n<html><body>Error 404\n</body></html>", "not a vector file"),
     ],
 )
 def test_bad_files(content, message, tmp_path):
     with pytest.raises(QiqcError, match=message):
         read_vectors(source(tmp_path, content), every)
+
+
+@pytest.mark.parametrize("content", [b"3 2\na 3 4\nb -1 .5\n", binary(TWO).replace(b"2", b"3", 1)])
+def test_a_header_that_counts_one_word_too_many_gets_a_notice(content, tmp_path):
+    (notice,) = assert_holds(source(tmp_path, content), TWO).notices
+    assert "has 2 words, though its first line says 3" in notice
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "what"),
+    [
+        ("cc.bin", (793712314).to_bytes(4, "little") + bytes(60), "a fastText model"),
+        ("v.kv", pickle.dumps({"vectors": [1.0]}), "a Python pickle"),
+        ("v.vec.gz", b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\n", "a Git LFS pointer"),
+        ("v.zip", b"<!DOCTYPE html>\n<html>", "a web page"),
+    ],
+    ids=["fastText", "gensim", "LFS", "web page"],
+)
+def test_another_kind_of_file_is_called_what_it_is(name, content, what, tmp_path):
+    with pytest.raises(QiqcError, match=what) as caught:
+        read_vectors(*find_sources((str(source(tmp_path, content, name).path),), None, VectorSettings()), every)
+    assert "again" not in str(caught.value)
+
+
+@pytest.mark.parametrize("start", [b"", b"a 1 2\n", b"2 2\na 1 2\n"])
+def test_an_endless_line_is_refused_without_being_read(start, tmp_path):
+    endless = source(tmp_path, gzip.compress(start) + gzip.compress(b"x" * 1_000_000) * 200, "v.gz")
+    tracemalloc.start()
+    try:
+        with pytest.raises(QiqcError, match="bytes long"):
+            read_vectors(endless, every)
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("text", "in_file"),
+    [
+        ("ක්\u200dරමය", "ක්\u200dරමය"),  # a joiner inside the word
+        ("ㅎㅎ", "ㅎㅎ"),  # Korean letters, which NFKC respells
+        ("café", "cafe\u0301"),
+        ("it&#39;s", "it 's"),
+    ],
+)
+def test_a_word_meets_its_vector(text, in_file, tmp_path):
+    content = "".join(f"{word} 1 2\n" for word in in_file.split()).encode()
+    combined = matrix_for(encode([text], TextRules()).words, [source(tmp_path, content)])
+    assert combined.found[len(RESERVED) :].tolist() == [True] * len(in_file.split())
+
+
+def test_an_old_model_reads_the_file_as_it_is_written(tmp_path):
+    assert list(read_vectors(source(tmp_path, "ㅎㅎ 1 2\n".encode()), every, TextRules(version=1)).words) == ["ㅎㅎ"]
+
+
+def test_another_spelling_never_displaces_a_words_own_vector(tmp_path):
+    assert_holds(source(tmp_path, "&amp; 9 1\n\uff1f 9 1\n& 1 2\n? 3 4\n".encode()), {"&": [1, 2], "?": [3, 4]})
+
+
+@pytest.mark.parametrize("text", ["cà_phê rất ngon", "咖啡 很 好喝"])
+def test_low_coverage_of_split_text_points_to_the_setting_that_mends_it(text, tmp_path):
+    sources = [source(tmp_path, "".join(f"{word} 1 2\n" for word in text.split()).encode())]
+
+    def coverage(rules):
+        corpus = encode([text], rules)
+        return matrix_for(corpus.words, sources).found[corpus.tokens].mean()
+
+    assert "--set text.level=spaces" in coverage_advice(coverage(TextRules()), TextRules(), [text])
+    assert coverage(TextRules(level="spaces")) == 1
+
+
+@pytest.mark.parametrize("text", ["is snake_case better than camel case in most of the languages we use", "咖啡很好喝"])
+def test_ordinary_text_gets_no_such_advice(text):
+    assert coverage_advice(0.9, TextRules(), [text]) is None
 
 
 WORDS = st.text("abé中1.", min_size=1, max_size=5)
@@ -104,13 +187,12 @@ def test_the_look_up_chain():
     assert lookup.find_all(words).tolist() == [0, 1, 2, 3, 4, 5, 6, -1]
 
 
-@pytest.mark.parametrize(
-    ("combine", "expected"), [("average", [[3, 1], [0, 1]]), ("concat", [[3, 0, 0, 1], [0, 0, 0, 1]])]
-)
-def test_several_files(combine, expected, tmp_path):
+@pytest.mark.parametrize(("how", "expected"), [("average", [[3, 1], [0, 1]]), ("concat", [[3, 0, 0, 1], [0, 0, 0, 1]])])
+def test_several_files(how, expected, tmp_path):
     sources = [source(tmp_path, b"a 5 0\n", "1.txt", 3), source(tmp_path, b"a 0 2\nb 0 7\n", "2.txt")]
-    matrix, found, _ = matrix_for([*RESERVED, "a", "B", "7"], sources, VectorSettings(combine=combine))
-    matrix, flags = matrix[:, :-4], matrix[:, -4:]
+    combined = matrix_for([*RESERVED, "a", "B", "7"], sources, how)
+    matrix, flags = np.hsplit(combined.matrix, [-4])
+    found = combined.found
     assert (flags[2:] > 0).tolist() == [[0, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1]]
     assert found.tolist() == [False, False, True, True, False] and not matrix[~found].any()
     np.testing.assert_allclose(
@@ -120,7 +202,7 @@ def test_several_files(combine, expected, tmp_path):
 
 def test_no_coverage_is_an_error(tmp_path):
     with pytest.raises(QiqcError, match="none of the words"):
-        matrix_for([*RESERVED, "x"], [source(tmp_path, b"a 1 2\n")], VectorSettings())
+        matrix_for([*RESERVED, "x"], [source(tmp_path, b"a 1 2\n")])
 
 
 def test_the_competitions_archive(tmp_path):
@@ -137,7 +219,7 @@ def test_the_competitions_archive(tmp_path):
 
 def test_words_that_keep_the_same_company_get_like_vectors():
     texts = ["cat purrs softly", "Kitten purrs softly", "truck hauls gravel", "lorry hauls gravel"] * 5 + ["once"]
-    corpus = encode(texts, TextSettings())
+    corpus = encode(texts, TextRules())
     vectors = dict(zip(corpus.words, own_vectors(corpus, 32), strict=True))
     assert vectors["cat"] @ vectors["Kitten"] > 10 * abs(vectors["cat"] @ vectors["lorry"])
     assert vectors["once"].shape == (32,) and not vectors["once"].any()

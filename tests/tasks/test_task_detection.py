@@ -53,7 +53,8 @@ def refusal(task, cells):
         (["pos", "neg", "n"], ["n", "neg", "pos"], None),
         (["positive", "negative", "n", "y", "t"], ["n", "negative", "positive", "t", "y"], None),
         (["EU", "NA", "ASIA"], ["ASIA", "EU", "NA"], None),
-        (["007", "012", "7", "007", "3"], ["3", "007", "012"], None),
+        (["007", "012", "7.0", "007", "3"], ["3", "007", "012"], None),
+        (["01", "001", "1", "2"], ["001", "01", "1", "2"], None),
         (["1.1", "1.10", "1.2", "2.10"] * 4, ["1.1", "1.10", "1.2", "2.10"], None),
         (["1", "1.0", "1.5"] * 4, ["1", "1.0", "1.5"], None),
         (['["a"]', '["b"]', '["c"]'], ["a", "b", "c"], None),
@@ -140,6 +141,11 @@ def test_a_row_may_have_no_label():
     assert found(['["spam"]', "[]"]).name == "multilabel"
 
 
+def test_a_question_mark_is_not_labelled_yet_where_an_empty_cell_means_none():
+    cells = ["a,b", "a", "", "?"]
+    assert read_back(found(cells, task="labels"), cells) == [["a", "b"], ["a"], [], None]
+
+
 def test_an_empty_list_among_single_labels_is_not_labelled_yet():
     cells = ['["a"]', '["b"]', "[]"]
     assert read_back(found(cells), cells) == ["a", "b", None]
@@ -199,7 +205,7 @@ def test_gaps_are_unlabelled_rows(known):
     assert labelled.tolist() == [True] * len(known) + [False] * 4
 
 
-@pytest.mark.parametrize("numbers", [MEASURED, ["0", "1"] * 20])
+@pytest.mark.parametrize("numbers", [MEASURED, ["0", "1"] * 20, ["0", "1"] * 3])
 @pytest.mark.parametrize("text", ["see note", "inf"])
 def test_text_among_numbers_is_refused_with_its_row(numbers, text):
     cells = [*numbers[:3], text, *numbers[3:]]

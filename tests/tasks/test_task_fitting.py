@@ -60,6 +60,31 @@ def test_a_miscalibrated_model_gets_its_true_probabilities_back(rng, shares):
     assert task.calibrated_loss(distorted, targets) == pytest.approx(reference.log_loss(targets, truth), abs=0.002)
 
 
+@pytest.mark.parametrize("each", [5, 10])
+def test_with_few_rows_to_a_class_confidence_matches_accuracy(rng, each):
+    task = classes_task(77)
+    new_targets, new_logits = draw_classes(rng, 5000, np.ones(77), skill=3.2)
+    gaps = []
+    for _ in range(8):
+        targets = np.arange(77, dtype=np.int16).repeat(each)
+        logits = rng.standard_normal((len(targets), 77)) + 3.2 * task.training_targets(targets)
+        estimates = task.link(task.fit_blend({"model": logits}, targets).logits({"model": new_logits / 3.2}))
+        accuracy = np.mean(estimates.argmax(axis=1) == new_targets)
+        assert accuracy > np.mean(new_logits.argmax(axis=1) == new_targets) - 0.007  # The biases fit little noise.
+        gaps.append(estimates.max(axis=1).mean() - accuracy)
+    assert abs(np.mean(gaps)) < 0.02
+
+
+def test_few_rows_still_teach_the_sizes_of_the_classes(rng):
+    shares = 1 / np.arange(2, 42)
+    targets, logits = draw_classes(rng, 6000, shares, skill=1.5)
+    balanced = logits - np.log(shares)
+    estimates = softmax(classes_task(40).fit_blend({"m": balanced[:400]}, targets[:400]).logits({"m": balanced}), 1)
+    true_loss = reference.log_loss(targets[400:], softmax(logits[400:], axis=1))
+    assert reference.log_loss(targets[400:], estimates[400:]) < true_loss + 0.05
+    assert reference.log_loss(targets[400:], softmax(balanced[400:], axis=1)) > true_loss + 0.2
+
+
 def test_each_label_is_calibrated_by_itself(rng):
     task = labels_task(3)
     targets, logits = draw_labels(rng, 10_000, [0.4, 0.2, 0.1], skill=1.5)

@@ -146,7 +146,7 @@ def test_a_metric_is_either_served_or_refused_before_training(name):
         assert scores.needs_threshold != needs_none
         assert ("needs no threshold" in task.describe_rule(rule, scores)) == needs_none
     if name != "two":
-        with pytest.raises(QiqcError, match="need two classes"):
+        with pytest.raises(QiqcError, match="needs two classes"):
             task.check(asking(min_recall=0.5))
 
 

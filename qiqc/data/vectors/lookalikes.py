@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from qiqc.core.compressed import OPENERS
 from qiqc.core.errors import QiqcError
 
 START_BYTES = 512
@@ -12,7 +11,6 @@ OLD_FASTTEXT_SETTINGS = rb"..\0\0.\0\0\0..\0\0"  # the dimension, window and epo
 
 # Each entry is a pattern for a file's first bytes, and the rest of the message.
 OTHER_CONTENT = {
-    rb"version https://git-lfs": "a Git LFS pointer, which stands in for the real file. Run `git lfs pull`",
     rb"(?i:\s*<(?:!doctype html|html[ >]))": "a web page. Open its address in a browser, and download the file itself",
     FASTTEXT_MAGIC + b"|" + OLD_FASTTEXT_SETTINGS: "a fastText model. Use the .vec file that is published beside it",
     rb"\x80[\x02-\x05]": (
@@ -22,7 +20,6 @@ OTHER_CONTENT = {
     rb"\x93NUMPY": "a NumPy array, which holds no words. Write the vectors as text, one word to a line",
 }
 COMPRESSED_CONTENT = {
-    rb"\x1f\x8b": "compressed with gzip. Unpack it, or add .gz to its name",
     rb"PK\x03\x04": "a zip archive. Unpack it, or add .zip to its name",
     rb"[^\n]{257}ustar[ \0]": "a tar archive. Unpack it first",
 }
@@ -34,10 +31,9 @@ def refuse_lookalike(name: str, start: bytes) -> None:
 
 
 def refuse_false_archive(path: Path) -> None:
-    """Raise if `path` is named as if compressed but is of another known kind. A decompressor would call it damaged."""
-    if path.suffix.lower() in (".zip", *OPENERS):
-        with path.open("rb") as file:
-            _refuse(str(path), file.read(START_BYTES), OTHER_CONTENT)
+    """Raise if `path` is named as a zip archive but is of another known kind. Unzipping would call it damaged."""
+    with path.open("rb") as file:
+        _refuse(str(path), file.read(START_BYTES), OTHER_CONTENT)
 
 
 def _refuse(name: str, start: bytes, kinds: dict[bytes, str]) -> None:

@@ -15,7 +15,6 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.progress import bar
 from qiqc.data.text import TextRules, normalise
 from qiqc.data.vectors.formats import DOWNLOAD_AGAIN, Block, VectorFile, recognise
-from qiqc.data.vectors.lookalikes import refuse_false_archive
 from qiqc.data.vectors.lookup import Picker
 from qiqc.data.vectors.sources import Source
 
@@ -125,7 +124,6 @@ class Scan:
 @contextlib.contextmanager
 def _open(source: Source, rules: TextRules) -> Iterator[Scan]:
     assert source.path
-    refuse_false_archive(source.path)
     with open_bytes(source.path, source.member) as stream:
         yield Scan(recognise(str(source), stream), source.name, rules)
 

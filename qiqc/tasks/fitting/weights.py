@@ -1,6 +1,8 @@
 """The optimiser that every task's blend is fitted with."""
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -24,5 +26,15 @@ def fit_weights(loss: Loss, models: list[str], biases: int) -> Blend:
 
     start = np.concatenate([np.full(count, 1 / count), np.zeros(biases)])
     bounds = [(SMALLEST_WEIGHT, None)] * count + [(None, None)] * biases
-    best = minimize(flat_loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
+    # The optimiser's matrices are tiny. On a busy machine, BLAS's threads wait for each other 20 times as long.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        best = minimize(flat_loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
     return Blend(weights=dict(zip(models, best[:count], strict=True)), bias=best[count:])
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    """Those of the libraries that are loaded by now. Finding them takes longer than a small fit."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -8,8 +8,8 @@ from qiqc.tasks.task import abridged
 
 MAX_CLASSES = 1000
 
-# Among numbered classes, text is a slip if it is in one row of at least 20, or in at most one row in 100.
-FEWEST_ROWS_FOR_A_SLIP = 20
+# Among numbered classes, text is a slip if it is in a single row, or in at most one row in 100.
+FEWEST_ROWS_FOR_A_SLIP = 4
 LARGEST_SHARE_OF_SLIPS = 0.01
 
 

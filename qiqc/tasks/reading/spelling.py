@@ -47,8 +47,11 @@ def has_gaps(keys: Iterable[str]) -> bool:
     return all(key in YES | NO or NUMBER.fullmatch(plain_number(key)) for key in keys)
 
 
-def _counts_whole(keys: Iterable[str]) -> bool:
-    """Whether `1.0` is `1` among these canonical labels. Among codes such as `1.1` and `1.10` it is not."""
+def _counts_whole(keys: Collection[str]) -> bool:
+    """Whether these canonical labels are read by value. Codes such as `1.1` and `1.10`, or `01` and `1`, are not."""
+    digits = {key for key in keys if key.isdecimal()}
+    if len({key.lstrip("0") for key in digits}) < len(digits):
+        return False
     return all(WHOLE_NUMBER.fullmatch(key) or key in YES | NO for key in keys)
 
 
