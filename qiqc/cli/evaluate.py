@@ -19,7 +19,9 @@ VERDICTS = {"better": "is better than", "worse": "is worse than", "unclear": "do
 def evaluate(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="DIR [DIR...] FILE", help="Exported models, the oldest first, then a labelled table."),
+        typer.Argument(
+            metavar="PATH", help="One or more exported models, the oldest first, and then a labelled table."
+        ),
     ],
     reading: Reading,
     label_column: Annotated[
@@ -43,7 +45,7 @@ def _evaluated(result: "EvaluateResult") -> Lines:
     yield from map(harmless, result.notices)
     for each in result.models:
         yield harmless(f"{each.model} on {each.table}; rule: {each.rule}")
-        yield from (INDENT + harmless(line) for line in evaluation_lines(each))
+        yield from (INDENT + harmless(line) for line in evaluation_lines(each, each_class=True))
     for comparison in result.comparisons:
         yield from map(harmless, _compared(comparison))
     if len(result.models) > 1 and not result.comparisons:

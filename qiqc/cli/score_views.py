@@ -7,6 +7,7 @@ from qiqc.cli.printing import Lines, plural, some, table
 if TYPE_CHECKING:
     from qiqc.commands.evaluate.results import Evaluation, UnknownLabels
     from qiqc.tasks.scores import Scores
+    from qiqc.tasks.scoring.counts import LabelScores
 
 LABELS_SHOWN = 30
 MANY_UNKNOWN_PIECES = 0.05
@@ -26,6 +27,11 @@ OTHER_SCORES = {
 
 def scores(result: "Scores") -> Lines:
     """The leading metric with its interval and the chance level, the other scores, and each class's."""
+    yield from _overall(result)
+    yield from _main_classes(result)
+
+
+def _overall(result: "Scores") -> Lines:
     from qiqc.tasks.metrics import METRICS
 
     metric = METRICS[result.metric]
@@ -36,12 +42,25 @@ def scores(result: "Scores") -> Lines:
         del values["precision"]
         yield _abstaining(result)
     yield ", ".join(f"{title} {value:.4f}" for title, value in values.items() if value is not None)
-    if result.classes and result.f1 is None:  # The scores above are already those of a positive class.
-        shown = result.classes
-        if len(shown) > LABELS_SHOWN:
-            shown = sorted((label for label in shown if label.rows), key=lambda label: label.f1)[:LABELS_SHOWN]
-            yield f"the {len(shown)} weakest of {len(result.classes):,}; --json has them all:"
-        rows = [[label.name, label.rows, label.precision, label.recall, label.f1] for label in shown]
+
+
+def _main_classes(result: "Scores") -> Lines:
+    if result.f1 is not None:  # The other scores are already those of a positive class.
+        return
+    if len(result.classes) <= LABELS_SHOWN:
+        yield from _classes(result.classes)
+        return
+    weakest = _weakest_first(result.classes)[:LABELS_SHOWN]
+    yield f"the {len(weakest)} weakest of {len(result.classes):,}; --json has them all:"
+    yield from _classes(weakest)
+
+
+def _weakest_first(classes: list["LabelScores"]) -> list["LabelScores"]:
+    return sorted((label for label in classes if label.rows), key=lambda label: label.f1)
+
+
+def _classes(classes: list["LabelScores"]) -> Lines:
+    if rows := [[label.name, label.rows, label.precision, label.recall, label.f1] for label in classes]:
         yield from table([["label", "rows", "precision", "recall", "F1"], *rows])
 
 
@@ -55,11 +74,12 @@ def _abstaining(result: "Scores") -> str:
     )
 
 
-def evaluation_lines(evaluation: "Evaluation") -> Lines:
-    """The scores, the rows that they rest on, and the rows that were left out."""
+def evaluation_lines(evaluation: "Evaluation", each_class: bool = False) -> Lines:
+    """The scores, the rows that they rest on, the rows that were left out and, if asked for, each class's scores."""
     if evaluation.scores:
-        yield from scores(evaluation.scores)
-        yield f"on {evaluation.scores.rows:,} of the {plural(evaluation.rows, 'row')} of {evaluation.table.name}"
+        yield from _overall(evaluation.scores)
+        part = f"{evaluation.scores.rows:,} of " if evaluation.scores.rows < evaluation.rows else ""
+        yield f"on {part}the {plural(evaluation.rows, 'row')} of {evaluation.table.name}"
         if evaluation.scores.useless:
             yield "These rows do not show that the model beats chance."
     else:
@@ -68,6 +88,8 @@ def evaluation_lines(evaluation: "Evaluation") -> Lines:
         yield f"not scored, for want of a label: {plural(evaluation.unlabelled, 'row')}"
     if evaluation.unknown:
         yield from _unknown_labels(evaluation.unknown, evaluation.rows - evaluation.unlabelled)
+    if each_class and evaluation.scores:
+        yield from _classes(_weakest_first(evaluation.scores.classes))
 
 
 def _unknown_labels(unknown: "UnknownLabels", labelled: int) -> Lines:

@@ -16,7 +16,7 @@ from qiqc.core.files import check_outputs, no_more_readable_than
 from qiqc.core.progress import bar
 from qiqc.core.settings import DataSettings, ThresholdSettings
 from qiqc.data.tables.read import open_table
-from qiqc.inference.folder import load
+from qiqc.inference.folder import INDEX, load
 from qiqc.inference.model import BLOCK_TEXTS, Model
 from qiqc.tasks.answers import Answers
 from qiqc.tasks.metrics import METRICS, Metric
@@ -39,7 +39,7 @@ def evaluate(
         metric: The name of the metric that leads. By default it is the one that led the first model's run.
         out: A page to write, which reports on the last model.
     """
-    if not folders:
+    if not folders or (file / INDEX).is_file() or any(folder.is_file() for folder in folders):
         raise QiqcError("Give a model's folder and then a labelled file, as in `qiqc evaluate model test.csv`.")
     if metric is not None and metric not in METRICS:
         raise QiqcError(f"--metric {metric} is not known. Choose one of {', '.join(METRICS)}.")
@@ -78,9 +78,8 @@ def _own_metric(model: Model, answers: Answers) -> Metric:
     name = model.scores.get("metric") or model.scores.get("objective")
     if name in METRICS:
         return METRICS[name]
-    return (
-        model.task.default_metric(answers.targets[answers.scorable]) if answers.scorable.any() else METRICS["accuracy"]
-    )
+    targets = answers.targets[answers.scorable]
+    return model.task.default_metric(targets) if len(targets) else model.task.metrics[0]
 
 
 def _settings(model: Model, lead: Metric) -> ThresholdSettings:

@@ -15,9 +15,11 @@ from qiqc.commands.report.facts import ScoredRows
 from qiqc.data.tables.write import Block, write_table
 from qiqc.tasks.scoring.measurement import ratio
 
-# A suspect label's probability is under both of these shares. They were chosen on tables with flipped labels.
-SHARE_OF_EVEN_GUESS = 0.4
-SHARE_OF_SELF_CONFIDENCE = 1 / 3
+# If one label in 20 is a slip to any other of K classes, slips alone give each class a probability of 0.05 / (K - 1).
+# A label with less than about twice that is more likely a slip than not.
+SLIP_ALLOWANCE = 0.12
+# This keeps a class that the model has hardly learnt from being listed whole. Both were chosen on flipped labels.
+SHARE_OF_SELF_CONFIDENCE = 0.5
 
 # A suspect number is this many standard deviations of the errors from its prediction.
 OUTLYING = 3
@@ -48,11 +50,12 @@ def suspect_classes(scored: ScoredRows) -> Suspects:
 
 
 def suspect_labels(scored: ScoredRows) -> Suspects:
-    """Each label is a choice of two: a row may have it or lack it by mistake."""
+    """A row may have a label by mistake, or lack one. The slip could have been in any of them."""
+    choices = scored.task.outputs + 1
     has = scored.targets == 1  # [rows, labels]
     own = np.where(has, scored.estimates, 1 - scored.estimates)
-    bar_for_having = _bar(ratio(own.sum(axis=0, where=has), has.sum(axis=0)), choices=2)
-    bar_for_lacking = _bar(ratio(own.sum(axis=0, where=~has), (~has).sum(axis=0)), choices=2)
+    bar_for_having = _bar(ratio(own.sum(axis=0, where=has), has.sum(axis=0)), choices)
+    bar_for_lacking = _bar(ratio(own.sum(axis=0, where=~has), (~has).sum(axis=0)), choices)
     disputed = np.where(has, own < bar_for_having, own < bar_for_lacking)
     least_own = own.min(axis=1, where=disputed, initial=1)
     rows = _ranked(least_own, least_own < 1)
@@ -84,7 +87,7 @@ def suspect_numbers(scored: ScoredRows) -> Suspects:
 
 def _bar(self_confidence: np.ndarray, choices: int) -> np.ndarray:
     """The probability under which a label is suspect, for each class."""
-    return np.minimum(SHARE_OF_SELF_CONFIDENCE * self_confidence, SHARE_OF_EVEN_GUESS / choices)
+    return np.minimum(SHARE_OF_SELF_CONFIDENCE * self_confidence, SLIP_ALLOWANCE / (choices - 1))
 
 
 def _ranked(keys: np.ndarray, is_suspect: np.ndarray) -> np.ndarray:
