@@ -1,6 +1,9 @@
-"""Three claims, checked on a folder from split.py.
+"""Check three claims on a folder from scripts/accuracy/split.py.
 
-python scripts/real_checks.py SPLIT
+    python -m scripts.checks.claims SPLIT [OPTIONS]
+
+An export scores new text as well as a test table, `explain` finds the words that matter, and `report --suspects` finds
+flipped labels. OPTIONS are those of `qiqc run`, and replace the RCNN on the folder's vectors.
 """
 
 import sys
@@ -8,18 +11,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from running import qiqc_json
 from sklearn.metrics import average_precision_score
-from split import read
 
 import qiqc
-from qiqc.inference.explain import explain, log_odds, without
+from qiqc.inference.explain import without
+from scripts.accuracy.split import read
+from scripts.running import qiqc_json
+
+TEXTS_EXPLAINED = 300
+WORDS_DELETED = 3
+FLIPPED_SHARE = 0.02
 
 
-def new_text(folder, held, work):
+def new_text(folder, held, work, model_options):
     """An export that never met the held rows' words, against the same network with them as its test table."""
     tables = "--train", folder / "train.csv", "--extra-train", folder / "extra_train.csv"
-    options = *tables, "--vectors", folder / "embeddings.zip", "--model", "rcnn", "--epochs", 2, *work
+    options = *tables, *model_options, *work
     qiqc_json(
         "run",
         *options,
@@ -43,22 +50,25 @@ def new_text(folder, held, work):
 
 
 def faithfulness(model, held):
-    texts, rng = held.question_text[model.predict(held.question_text) == 1].tolist()[:300], np.random.default_rng(0)
+    """Deleting the words that `explain` ranks first should lower the score more than deleting others does."""
+    texts = held.question_text[model.predict(held.question_text) == 1].tolist()[:TEXTS_EXPLAINED]
+    rng = np.random.default_rng(0)
     variants = []
-    for each in explain(model, texts):
+    for each in map(model.explain, texts):
         spans = [(word["start"], word["end"]) for word in sorted(each["words"], key=lambda word: -word["contribution"])]
         random = [spans[i] for i in rng.permutation(len(spans))]
-        variants += [each["text"], without(each["text"], spans[:3]), without(each["text"], random[:3])]
-    whole, top, random = log_odds(model.logits(variants), 1).reshape(-1, 3).mean(axis=0)
+        variants += [without(each["text"], deleted[:WORDS_DELETED]) for deleted in ([], spans, random)]
+    log_odds = model.task.evidence(model.logits(model.joined(variants)), 1)
+    whole, top, random = log_odds.reshape(len(texts), -1).mean(axis=0)
     print(
-        f"Of {len(texts)} flagged texts, deleting 3 words lowers the log-odds by {whole - top:.2f} (top), "
+        f"Of {len(texts)} flagged texts, deleting {WORDS_DELETED} words lowers the log-odds by {whole - top:.2f} (top), "
         f"{whole - random:.2f} (random)"
     )
 
 
 def suspects(folder, held, work):
     table = pd.concat([read(folder / "train.csv"), held], ignore_index=True)
-    flipped = table.sample(frac=0.02, random_state=0).index
+    flipped = table.sample(frac=FLIPPED_SHARE, random_state=0).index
     table.loc[flipped, "target"] = 1 - table.target[flipped]
     table.to_csv(folder / "flipped.csv", index=False)
     qiqc_json("run", "--train", folder / "flipped.csv", "--model", "linear", "--folds", 5, *work)
@@ -72,6 +82,8 @@ def suspects(folder, held, work):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    held, work = read(folder / "answers.csv"), ("--work", folder / "artifacts")
-    faithfulness(new_text(folder, held, work), held)
+    held = read(folder / "answers.csv")
+    work = "--work", folder / "artifacts"
+    model_options = sys.argv[2:] or ["--vectors", folder / "embeddings.zip", "--model", "rcnn", "--epochs", 2]
+    faithfulness(new_text(folder, held, work, model_options), held)
     suspects(folder, held, work)

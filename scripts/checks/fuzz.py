@@ -1,6 +1,6 @@
-"""Fuzz the table and vector readers: only QiqcError may come out. Needs `pip install atheris`.
+"""Fuzz the readers of tables, labels and vectors: only QiqcError may come out. Needs `pip install atheris`.
 
-python scripts/fuzz.py -max_total_time=60
+python -m scripts.checks.fuzz -max_total_time=60
 """
 
 import sys
@@ -11,8 +11,8 @@ import atheris
 
 with atheris.instrument_imports(include=["qiqc"]):
     from qiqc.core.errors import QiqcError
-    from qiqc.data.tables.columns import Wanted
-    from qiqc.data.tables.read import read_table
+    from qiqc.core.settings import DataSettings
+    from qiqc.data.contents import read_contents
     from qiqc.data.vectors.sources import Source
     from qiqc.data.vectors.stream import read_vectors
 
@@ -23,6 +23,9 @@ TARGETS = [
     ("t.csv", b"text\tlabel\n"),
     ("t.csv", "text;label\n".encode("utf-16")),
     ("t.jsonl", b'{"text": "a", "label": 1}\n'),
+    ("t.csv", b"text,label\nthe tea is warm,0\nthe road is long,1\n"),
+    ("t.json", b'[["the tea is warm", "a"], ["the road is long", "b"], ['),
+    ("t.txt", b"__label__a the tea is warm\n"),
     ("t.csv.gz", b"\x1f\x8b\x08"),
     ("t.zip", b"PK"),
     ("t.parquet", b"PAR1"),
@@ -38,9 +41,9 @@ def read(noise):
     path.write_bytes(start + noise[1:])
     try:
         if name.startswith("t"):
-            read_table(path, Wanted(("text", "label"), ("id",)))
+            read_contents({"train": path}, DataSettings(), metric=None)
         else:
-            read_vectors(Source(name, path), lambda words: list(range(len(words))))
+            read_vectors(Source(name=name, path=path), lambda words: list(range(len(words))))
     except QiqcError:
         pass
 

@@ -1,8 +1,9 @@
 """Kill, starve, damage and race each stage at random. After each, the next run must write the usual bytes.
 
-python scripts/stress.py [ROUNDS [SEED]]
+python -m scripts.checks.stress [--rounds 3] [--seed 0] [--rows 20000] [--model rcnn --model linear]
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -16,16 +17,15 @@ import tempfile
 import time
 from pathlib import Path
 
-import load
+from scripts import load
 
-RUN = "run --data data --vectors data/glove.txt --config smoke --model rcnn --model linear --folds 2 --epochs 3"
-RUN += " --probabilities probabilities.csv"
+RUN = "run --data data --vectors data/glove.txt --config smoke --folds 2 --epochs 3 --probabilities probabilities.csv"
 STAGES = "prepare", "embed", "member", "train", "threshold"
-WRITERS = {
-    RUN: "submission.csv probabilities.csv",
-    "export --out model": "model/member-0.npz model/words.json",
-    "predict model data/test.csv --out scored.csv": "scored.csv",
-}
+EXPORT = "export --out model"
+PREDICT = "predict model data/test.csv --out scored.csv"
+# What each command writes, as patterns.
+OUTPUTS = {"run": ("submission.csv", "probabilities.csv"), "export": ("model/*.npz",), "predict": ("scored.csv",)}
+ENTRY = "?" * 16  # matches the name of a cached folder
 
 
 def start(command, **options):
@@ -39,7 +39,8 @@ def finish(process, *statuses):
 
 
 def written(command):
-    return [Path(name).read_bytes() for name in WRITERS[command].split()]
+    """The bytes of each file that the command has written."""
+    return {path: path.read_bytes() for pattern in OUTPUTS[command.split()[0]] for path in Path().glob(pattern)}
 
 
 def kill(command, pattern, seconds):
@@ -77,13 +78,14 @@ def damage(files):
     return path.name
 
 
-def main(rounds=3, seed=0):
+def main(rounds, seed, rows, models):
     random.seed(seed)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on its deafness to Ctrl-C
-    load.write_tables(Path("data"), 20_000, 20_000)
-    load.write_vectors(Path("data"), 20_000)
+    load.write_tables(Path("data"), rows, rows)
+    load.write_vectors(Path("data"), rows)
+    run = " --model ".join([RUN, *(models or ["rcnn", "linear"])])
     usual = {}
-    for command in WRITERS:
+    for command in run, EXPORT, PREDICT:
         finish(start(command), 0)
         usual[command] = written(command)
 
@@ -96,25 +98,33 @@ def main(rounds=3, seed=0):
     for _ in range(rounds):
         for stage in STAGES:
             folder = Path("artifacts", stage)
-            manifests = [json.loads(path.read_bytes()) for path in folder.glob(f"{'?' * 16}/manifest.json")]
+            manifests = [json.loads(path.read_bytes()) for path in folder.glob(f"{ENTRY}/manifest.json")]
+            if not manifests:  # The linear model needs no word vectors.
+                continue
             seconds = sum(manifest["seconds"] for manifest in manifests)
-            files = sorted(folder.glob(f"{'?' * 16}/*"))
+            files = sorted(folder.glob(f"{ENTRY}/*"))
             largest = max(path.stat().st_size for path in files)
-            recover(RUN, f"{stage}, damaged", damage(files))
+            recover(run, f"{stage}, damaged", damage(files))
             for title, harm, details in (
                 ("killed", kill, (f"{folder}/*.building", seconds)),
                 ("out of space", starve, (largest,)),
                 ("twice at once", race, ()),
             ):
                 shutil.rmtree(folder)
-                recover(RUN, f"{stage}, {title}", harm(RUN, *details))
-        for command, outputs in WRITERS.items():
+                recover(run, f"{stage}, {title}", harm(run, *details))
+        for command in run, EXPORT, PREDICT:
             name = command.split()[0]
             recover(command, f"{name}, killed", kill(command, ".*", 0.05))
-            recover(command, f"{name}, out of space", starve(command, os.path.getsize(outputs.split()[0])))
+            recover(command, f"{name}, out of space", starve(command, max(map(len, usual[command].values()))))
             recover(command, f"{name}, twice at once", race(command))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--model", action="append", dest="models")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        main(*map(int, sys.argv[1:]))
+        main(**vars(options))
