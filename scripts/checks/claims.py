@@ -61,8 +61,8 @@ def faithfulness(model, held):
     log_odds = model.task.evidence(model.logits(model.joined(variants)), 1)
     whole, top, random = log_odds.reshape(len(texts), -1).mean(axis=0)
     print(
-        f"Of {len(texts)} flagged texts, deleting {WORDS_DELETED} words lowers the log-odds by {whole - top:.2f} (top), "
-        f"{whole - random:.2f} (random)"
+        f"Of {len(texts)} flagged texts, deleting {WORDS_DELETED} words lowers the log-odds by "
+        f"{whole - top:.2f} (top), {whole - random:.2f} (random)"
     )
 
 
