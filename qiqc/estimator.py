@@ -162,6 +162,18 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         self._outputs = np.array(outputs)  # the model's output for each of `classes_`
         return self
 
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """The model that was exported to `folder`, as a fitted classifier whose classes are in sorted order."""
+        model = model_folder.load(folder)
+        if not model.task.has_probabilities:
+            raise QiqcError(f"{folder} predicts {model.task.subject}, not classes. Open it with qiqc.load.")
+        classifier = cls()
+        classifier.model_ = model
+        classes = model.task.python_values(np.arange(model.task.outputs))
+        classifier.classes_, classifier._outputs = np.unique(classes, return_index=True)
+        return classifier
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities for the texts in `X`, [texts, classes], in the order of `classes_`."""
         check_is_fitted(self)

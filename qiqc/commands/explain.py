@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qiqc.commands.predict import join_options
+from qiqc.commands.predict_sources import join_options
 from qiqc.core.errors import QiqcError
 from qiqc.inference import explain as explaining
 from qiqc.inference.explain import Explanation
@@ -12,7 +12,7 @@ from qiqc.inference.folder import load
 
 def explain(folder: Path, texts: Sequence[str], label: str | None = None) -> Explanation:
     """`texts` has one text for each of the model's text columns."""
-    model = load(folder)
+    model = load(folder, mapped=True)
     rows = join_options(model, texts)
     if len(rows) != 1:
         raise QiqcError(f"explain takes one row at a time. Give --text {len(model.columns.text)} time(s).")

@@ -6,6 +6,7 @@ import os
 import shutil
 import uuid
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,16 @@ from qiqc.core.checksummed import read_checksummed, write_checksummed
 from qiqc.core.errors import QiqcError
 from qiqc.core.files import no_more_readable_than
 from qiqc.core.version import VERSION
+from qiqc.inference.arrays import read_arrays
 from qiqc.inference.index import FORMAT, Index, MemberIndex, read_index
 from qiqc.inference.model import Model
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member
 from qiqc.models.kinds import KINDS
-from qiqc.models.training import Arrays
 from qiqc.tasks.catalogue import task_from_json
 
 INDEX = "model.json"
+ONNX_INDEX = "labels.json"  # `export --onnx` writes this in its place
 MEMBER = "member-{}.npz"
 WORDS = "words.json"
 WORD_VECTORS = "words.npz"
@@ -31,15 +33,17 @@ PIECE_VECTORS = "pieces.npz"
 REMEDY = "Copy or export it again."
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
+def load(folder: str | os.PathLike[str], *, mapped: bool = False) -> Model:
     """Open a model.
 
     Args:
         folder: What `qiqc export` wrote, in this release of qiqc or in any earlier one.
+        mapped: Whether to leave the tables of vectors in their files, and read only the rows that texts need. That
+            saves memory for a few texts, but the files must not be overwritten while the model is in use.
     """
     folder = Path(folder)
     try:
-        return _read(folder, _checked_index(folder))
+        return _read(folder, _checked_index(folder), mapped)
     except QiqcError:
         raise
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
@@ -48,6 +52,8 @@ def load(folder: str | os.PathLike[str]) -> Model:
 
 def _checked_index(folder: Path) -> Index:
     if not (folder / INDEX).is_file():
+        if (folder / ONNX_INDEX).is_file():
+            raise QiqcError(f"{folder} was written by `export --onnx`, for other programs. Export without --onnx.")
         raise QiqcError(
             f"{folder} is not an exported model: it has no {INDEX}. Make one with `qiqc export --out {folder}`."
         )
@@ -64,39 +70,39 @@ def _checked_index(folder: Path) -> Index:
     return index
 
 
-def _read(folder: Path, index: Index) -> Model:
+def _read(folder: Path, index: Index, mapped: bool) -> Model:
+    mapped_names = ["vectors"] if mapped else []
     members = []
     for number, member in enumerate(index.members):
         if member.model not in KINDS:
             raise QiqcError(f"{folder} holds a kind of model, {member.model!r}, that this qiqc lacks. Upgrade qiqc.")
         architecture = KINDS[member.model].architecture(member.architecture)
-        members.append(Member(member.model, architecture, _read_arrays(folder / MEMBER.format(number))))
+        members.append(Member(member.model, architecture, read_arrays(folder / MEMBER.format(number))))
     model = Model(task_from_json(index.task), index.text, index.columns, members, index.blend, index.rule)
     model.scores = index.scores
     model.settings = index.settings
+    model.run = index.run
+    model.trained = index.trained
     if WORDS in index.files:
         words = json.loads((folder / WORDS).read_bytes())
-        arrays = _read_arrays(folder / WORD_VECTORS)
+        arrays = read_arrays(folder / WORD_VECTORS, mapped_names)
         flagged = bool(arrays["flagged"])
         model.vocabulary = Vocabulary(words, arrays["rows"], arrays["vectors"], flagged, index.new_words_borrow)
     if TOKENIZER in index.files:
         tokenizer_json = (folder / TOKENIZER).read_text(encoding="utf-8")
-        arrays = _read_arrays(folder / PIECE_VECTORS)
-        model.pieces = Pieces(tokenizer_json, int(arrays["max_len"]), index.text.fields, arrays["vectors"])
+        arrays = read_arrays(folder / PIECE_VECTORS, mapped_names)
+        model.pieces = Pieces(tokenizer_json, int(arrays["max_len"]), index.text.fields, arrays.get("vectors"))
     return model
-
-
-def _read_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as archive:
-        return dict(archive)
 
 
 def check_destination(out: Path) -> None:
     """Only an empty folder, or an earlier export with nothing else in it, is ever replaced."""
     if not out.exists():
         return
-    index = read_checksummed(out / INDEX)
-    ours = {INDEX, *index.get("files", ())} if index else set()
+    ours: set[str] = set()
+    for name in INDEX, ONNX_INDEX:
+        if index := read_checksummed(out / name):
+            ours = {name, *index.get("files", ())}
     if not out.is_dir() or any(path.name not in ours for path in out.iterdir()):
         raise QiqcError(f"{out} holds something other than an exported model. Name a new or empty folder with --out.")
     if out.samefile(Path.cwd()):
@@ -104,7 +110,12 @@ def check_destination(out: Path) -> None:
 
 
 def save(model: Model, out: Path) -> None:
-    """Write the folder beside its place, and then move it there."""
+    """Write the `model` as the folder `out`."""
+    write_folder(out, lambda folder: _write(model, folder))
+
+
+def write_folder(out: Path, write: Callable[[Path], None]) -> None:
+    """Have `write` fill a folder beside `out`, and then move it there."""
     check_destination(out)
     out = out.resolve()
     fresh = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}")
@@ -112,7 +123,7 @@ def save(model: Model, out: Path) -> None:
     try:
         with no_more_readable_than([out]):
             fresh.mkdir(parents=True)
-            _write(model, fresh)
+            write(fresh)
         if out.exists():
             out.rename(former)
         fresh.rename(out)
@@ -132,9 +143,12 @@ def _write(model: Model, folder: Path) -> None:
         np.savez(folder / WORD_VECTORS, rows=vocabulary.rows, vectors=vocabulary.vectors, flagged=vocabulary.flagged)
     if pieces := model.pieces:
         (folder / TOKENIZER).write_text(pieces.tokenizer_json, encoding="utf-8")
-        np.savez(folder / PIECE_VECTORS, vectors=pieces.vectors, max_len=pieces.max_len)
+        vectors = {} if pieces.vectors is None else {"vectors": pieces.vectors}
+        np.savez(folder / PIECE_VECTORS, allow_pickle=False, max_len=pieces.max_len, **vectors)
     index = Index(
         written_by=f"qiqc {VERSION}",
+        run=model.run,
+        trained=model.trained,
         labels=model.labels,
         task=model.task.as_json(),
         rule=model.rule,
@@ -145,9 +159,14 @@ def _write(model: Model, folder: Path) -> None:
         new_words_borrow=vocabulary is not None and vocabulary.borrows,
         scores=model.scores,
         settings=model.settings,
-        files={path.name: _sha256(path) for path in sorted(folder.iterdir())},
+        files=digests_in(folder),
     )
     write_checksummed(folder / INDEX, index.as_json())
+
+
+def digests_in(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each file, by its name."""
+    return {path.name: _sha256(path) for path in sorted(folder.iterdir())}
 
 
 def _sha256(path: Path) -> str:

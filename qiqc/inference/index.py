@@ -24,6 +24,8 @@ class MemberIndex(Record):
 class Index(Record):
     format: int = FORMAT
     written_by: str
+    run: str | None = None
+    trained: str | None = None
     labels: list[str]
     task: Json
     rule: Rule

@@ -10,16 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qiqc.core.errors import QiqcError
+from qiqc.core.machine import cores
 from qiqc.core.records import Json
 from qiqc.data.corpus import Corpus
 from qiqc.data.tables.columns import Columns
 from qiqc.data.text import TextRules, encode, join_fields
 from qiqc.inference.explain import explain
+from qiqc.inference.fitted import FittedEstimator
 from qiqc.inference.inputs import text_columns
 from qiqc.inference.scorers import scorer_of
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member, Score
 from qiqc.models.kinds import KINDS
+from qiqc.models.threads import in_threads
 from qiqc.models.training import TUNED_VECTORS, Texts
 from qiqc.tasks.blend import Blend
 from qiqc.tasks.rule import Rule
@@ -28,14 +31,17 @@ from qiqc.tasks.task import Task
 # Texts are scored in blocks of at most this size, so that memory does not grow with their number or their length.
 BLOCK_TEXTS = 32_768
 BLOCK_BYTES = 1 << 22
+BLOCKS_AT_ONCE = 2  # One is tokenised, on one core, while the other is scored.
 
 
-@dataclass(repr=False)
-class Model:
+@dataclass(repr=False, eq=False)
+class Model(FittedEstimator):
     """What `qiqc.load` returns.
 
     Wherever a method takes `texts`, they may be a list, an array, a Series or any other iterable of strings. None and
     NaN are empty texts. A model of several text columns takes a DataFrame that has them, or a tuple for each row.
+
+    It may be shared by threads, used after a fork, pickled, and given to scikit-learn's pipelines and scorers.
     """
 
     task: Task
@@ -48,6 +54,8 @@ class Model:
     pieces: Pieces | None = None
     scores: Json = field(default_factory=dict)  # on the validation rows
     settings: Json = field(default_factory=dict)  # that it was trained with
+    run: str | None = None  # the name of the run that trained it; format 1 recorded neither this nor the date
+    trained: str | None = None  # when, in ISO 8601 and UTC
 
     def __repr__(self) -> str:
         return f"<qiqc model: {' + '.join(self.blend.weights)}, {len(self.members)} member(s), {self.task.subject}>"
@@ -64,9 +72,9 @@ class Model:
         """The prediction for each of `texts`, by the tuned rule.
 
         Classes are spelt as in the training table, and come as integers if they are all whole numbers. Several labels
-        come as an indicator matrix, [texts, labels].
+        come as an indicator matrix, [texts, labels]. If the rule abstains, a row that it leaves to a person is None.
         """
-        return self.task.python_values(self.task.decide(self.rule, self.estimates(texts)))
+        return self.task.python_answers(self.rule, self.estimates(texts))
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Calibrated probabilities for `texts`, [texts, labels], in the order of `labels`."""
@@ -84,6 +92,10 @@ class Model:
         (joined,) = self.joined([text]).to_pylist()
         return explain(self, joined, None if label is None else str(label)).as_json()
 
+    def prepare(self) -> None:
+        """Do now what the first text would wait for. A server calls this before it listens, or before it forks."""
+        self.estimates([("",) * len(self.columns.text)])
+
     def estimates(self, texts: Any) -> np.ndarray:
         """Probabilities or numbers for `texts`, [texts, outputs]."""
         return self.task.link(self.logits(self.joined(texts)))
@@ -95,21 +107,22 @@ class Model:
     def logits(self, joined: pa.ChunkedArray) -> np.ndarray:
         """The blend's logits for the texts in `joined`, [texts, outputs]."""
         none = np.zeros((0, self.task.outputs))
-        return np.concatenate([none, *map(self._block_logits, _blocks(joined))])
+        score_block = functools.partial(self._block_logits, self._scorers)
+        return np.concatenate([none, *in_threads(score_block, _blocks(joined), min(cores(), BLOCKS_AT_ONCE))])
 
-    def _block_logits(self, joined: pa.ChunkedArray) -> np.ndarray:
+    def _block_logits(self, scorers: dict[str, Score], joined: pa.ChunkedArray) -> np.ndarray:
         block = TextBlock(self, joined)
         by_model = {}
-        for model, score in self._scorers.items():
-            by_model[model] = score(block.read_by(member) for member in self._members_of(model))
+        for model, score in scorers.items():
+            by_model[model] = score(block.read_by(member) for member in self.members_of(model))
         return self.blend.logits(by_model)
 
-    def _members_of(self, model: str) -> list[Member]:
+    def members_of(self, model: str) -> list[Member]:
         return [member for member in self.members if member.model == model]
 
     @functools.cached_property
     def _scorers(self) -> dict[str, Score]:
-        return {model: scorer_of(KINDS[model], self._members_of(model)) for model in self.blend.weights}
+        return {model: scorer_of(KINDS[model], self.members_of(model)) for model in self.blend.weights}
 
 
 class TextBlock:
@@ -143,12 +156,13 @@ class TextBlock:
         pieces = self._model.pieces
         assert pieces
         if "pieces" not in self._made:
-            self._made["pieces"] = Texts(pieces.tokenizer.encode(self._joined.to_pylist()), pieces.vectors)
+            self._made["pieces"] = Texts(pieces.tokenizer.encode(self._joined), pieces.vectors)
         return self._made["pieces"]
 
 
 def _blocks(texts: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
-    if not len(texts):
+    if len(texts) <= 1:
+        yield from [texts] * len(texts)
         return
     bytes_before = np.concatenate([[0], pc.binary_length(texts).to_numpy().cumsum(dtype=np.int64)])
     start = 0

@@ -48,9 +48,8 @@ class Vocabulary:
         if tuned is not None:
             trained_on = rows < len(tuned)
             table[trained_on] = tuned[rows[trained_on]]
-        if self.flagged:
+        if self.flagged and (new := [i for i, word in enumerate(words) if word not in self._lookup.rows]):
             # A new word borrows another's vector, or has none, but its flags are its own.
-            new = [i for i, word in enumerate(words) if word not in self._lookup.rows]
             has_vector = found[new] & (self.vectors[rows[new], -1] == 0)
             table[new, -FLAGS:] = flags_of([words[i] for i in new], has_vector)
         return table
@@ -63,7 +62,7 @@ class Pieces:
     tokenizer_json: str
     max_len: int
     fields: int
-    vectors: np.ndarray  # float32 [pieces, dim]
+    vectors: np.ndarray | None  # float32 [pieces, dim]; None if every member that reads pieces has its own
 
     @cached_property
     def tokenizer(self) -> PieceTokenizer:

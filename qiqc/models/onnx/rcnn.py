@@ -61,6 +61,8 @@ CELLS = {
 
 
 class OnnxRcnn(OnnxBody):
+    slots = 4096
+
     @property
     def sizes(self) -> RcnnSizes:
         assert isinstance(self.architecture.sizes, RcnnSizes)
@@ -77,46 +79,44 @@ class OnnxRcnn(OnnxBody):
         return [*tables, _with_row(graph, word, np.full(self.sizes.latent, NEVER_THE_MAXIMUM))]
 
     def summarise(self, graph: Graph, tables: list[Value], batch: Batch) -> Value:
-        *gate_tables, word_table = tables
+        """Equations (3) and (4) are a sum of three products. Each is added while its step is still in the cache."""
+        left_table, right_table, word_table = tables
+        left_mix, right_mix = np.split(self.weight("rcnn/mix"), 2)
         tokens = graph.Transpose(graph.Where(batch.real, batch.tokens, PADDING))  # [steps, texts]
+        texts = graph.Shape(tokens, start=1)
+        zeros = graph.ConstantOfShape(graph.Concat(texts, [self.sizes.context], axis=0))
+        first_states = [zeros] * CELLS[self.sizes.cell].states
 
-        # Equations (3) and (4), as a sum of three products: [steps * texts, latent].
-        y2 = graph.Gather(word_table, graph.Reshape(tokens, [-1]))
-        for side, table, w2 in zip(SIDES, gate_tables, np.split(self.weight("rcnn/mix"), 2), strict=True):
-            context = self._context(graph, side, table, tokens)
-            y2 = graph.Gemm(graph.Flatten(context, axis=2), w2, y2)
+        # From the first word to the last: each word's own term, and that of its left context.
+        step = Graph(outer=graph)
+        states = [step.input(np.float32, ["texts", self.sizes.context]) for _ in first_states]
+        token = step.input(np.int64, ["texts"])
+        context = self._context(step, "left", states, step.Gather(left_table, token))
+        step.output(step.Gemm(context, left_mix, step.Gather(word_table, token)))
+        *_, two_terms = graph.scan(step, first_states, [tokens])  # [steps, texts, latent]
+
+        # From the last word to the first: the term of its right context, and the maximum so far.
+        step = Graph(outer=graph)
+        states = [step.input(np.float32, ["texts", self.sizes.context]) for _ in first_states]
+        maximum = step.input(np.float32, ["texts", self.sizes.latent])
+        token = step.input(np.int64, ["texts"])
+        terms = step.input(np.float32, ["texts", self.sizes.latent])
+        context = self._context(step, "right", states, step.Gather(right_table, token))
+        step.output(step.Max(maximum, step.Gemm(context, right_mix, terms)))
+        lowest = graph.Expand(NEVER_THE_MAXIMUM, graph.Concat(texts, [self.sizes.latent], axis=0))
+        *_, maximum = graph.scan(step, [*first_states, lowest], [tokens, two_terms], backwards=True)
 
         # Equation (5). tanh is increasing, so it need only be applied to each maximum.
-        y2 = graph.Reshape(y2, graph.Concat(graph.Shape(tokens), [self.sizes.latent], axis=0))
-        return graph.Tanh(graph.ReduceMax(y2, [0], keepdims=0))
+        return graph.Tanh(maximum)
 
-    def _context(self, graph: Graph, side: str, table: Value, tokens: Value) -> Value:
-        """Equation (1) or (2): [steps, texts, context]."""
-        cell = CELLS[self.sizes.cell]
+    def _context(self, step: Graph, side: str, before: list[Value], word: Value) -> Value:
+        """One step of equation (1) or (2), [texts, context]. The states after it become the `step`'s outputs."""
         bias = np.atleast_2d(self._cell_weight(side, "bias"))[-1]
         recurrent = Recurrent(self._cell_weight(side, "recurrent_kernel"), bias)
-
-        step = Graph(outer=graph)
-        before = [step.input(np.float32, ["texts", self.sizes.context]) for _ in range(cell.states)]
-        word = step.Gather(table, step.input(np.int64, ["texts"]))
-        after = cell.step(step, word, before, recurrent)
+        after = CELLS[self.sizes.cell].step(step, word, before, recurrent)
         for state in after:
             step.output(state)
-        step.output(after[0] if self.sizes.own_word else before[0])
-
-        zeros = graph.ConstantOfShape(graph.Concat(graph.Shape(tokens, start=1), [self.sizes.context], axis=0))
-        direction = [SIDES.index(side)]  # 1 is backwards
-        *_, contexts = graph.several(
-            cell.states + 1,
-            "Scan",
-            *[zeros] * cell.states,
-            tokens,
-            body=step.as_graph(),
-            num_scan_inputs=1,
-            scan_input_directions=direction,
-            scan_output_directions=direction,
-        )
-        return contexts
+        return after[0] if self.sizes.own_word else before[0]
 
     def _cell_weight(self, side: str, name: str) -> np.ndarray:
         return self.weight(f"rcnn/{side}/{CELLS[self.sizes.cell].stored_name}/{name}")

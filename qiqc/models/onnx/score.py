@@ -16,6 +16,7 @@ from qiqc.models.threads import in_threads
 from qiqc.models.training import Texts
 
 MAX_TABLE_BYTES = 1 << 27
+WORDS_AT_ONCE = 512  # Their rows of the tables fit in the processor's cache.
 PADDING_SHARE = 1 / 16  # A batch may have this share of its slots as padding. More costs more than another batch.
 
 
@@ -29,15 +30,17 @@ class Scorer:
         graph = Graph()
         for table in body.project(graph, graph.input(np.float32, ["words", dim])):
             graph.output(table)
-        self._project = Session(graph, keeps_memory=False)
-        widths = [table.shape[1] for table in self._project.run(np.zeros((1, dim), np.float32))]
+        self._project = Session(graph)
+        # After the words' rows, a table may have some of the body's own, such as one for padding.
+        self._last_rows = [table[1:].copy() for table in self._project.run(np.zeros((1, dim), np.float32))]
+        widths = [rows.shape[1] for rows in self._last_rows]
         self._max_words = MAX_TABLE_BYTES // (np.float32().nbytes * sum(widths))
 
         graph = Graph()
         batch = Batch(graph.input(np.int64, ["texts", "steps"]), graph.input(np.bool_, ["texts", "steps"]))
         tables = [graph.input(np.float32, [None, width]) for width in widths]
         graph.output(body.logits(graph, tables, batch))
-        self._read = Session(graph, keeps_memory=True)
+        self._read = Session(graph)
 
     def logits(self, texts: Texts) -> np.ndarray:
         """The logits of each of the `texts`, float32 [texts, outputs]. Each is read up to `max_len`."""
@@ -73,7 +76,20 @@ class Scorer:
         return logits
 
     def _tables(self, vectors: np.ndarray) -> list[np.ndarray]:
-        return self._project.run(vectors.astype(np.float32, copy=False))
+        words = len(vectors)
+        if words <= WORDS_AT_ONCE:
+            return self._project.run(vectors.astype(np.float32, copy=False))
+        tables = [np.empty((words + len(rows), rows.shape[1]), np.float32) for rows in self._last_rows]
+        for table, rows in zip(tables, self._last_rows, strict=True):
+            table[words:] = rows
+
+        def fill(start: int) -> None:
+            stop = min(start + WORDS_AT_ONCE, words)
+            for table, part in zip(tables, self._tables(vectors[start:stop]), strict=True):
+                table[start:stop] = part[: stop - start]
+
+        in_threads(fill, range(0, words, WORDS_AT_ONCE), cores())
+        return tables
 
     def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
         """The rows of each batch, longest first."""

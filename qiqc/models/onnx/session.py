@@ -13,17 +13,12 @@ class Session:
 
     It runs in its caller's thread and has none of its own. A fork copies only the thread that calls it, so a child
     process would wait for any others for ever.
-
-    Args:
-        graph: What to run.
-        keeps_memory: Whether to keep the memory of one run for the next, which suits many small runs.
     """
 
-    def __init__(self, graph: Graph, keeps_memory: bool) -> None:
+    def __init__(self, graph: Graph) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = keeps_memory
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
         options.log_severity_level = ERRORS_ONLY
 
@@ -31,7 +26,7 @@ class Session:
         weights = graph.large_constants()
         self._weights = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values()))
         options.add_external_initializers(list(weights), self._weights)
-        model = graph.as_model(whole=False).SerializeToString()
+        model = graph.as_bytes(whole=False)
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self._input_names = [value.name for value in self._session.get_inputs()]
         self._output_names = [value.name for value in self._session.get_outputs()]
