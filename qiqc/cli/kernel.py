@@ -40,7 +40,9 @@ class KaggleFiles:
         str | None, option("--train", "NAME", "The labelled table, in the competition's data or an attachment.")
     ] = None
     test: Annotated[str | None, option("--test", "NAME", "The table to write a submission for, likewise.")] = None
-    extra_train: Annotated[str | None, option("--extra-train", "NAME", "More labelled rows, likewise.")] = None
+    extra_train: Annotated[
+        list[str] | None, option("--extra-train", "NAME", "More labelled rows, likewise. Repeatable.")
+    ] = None
     valid: Annotated[str | None, option("--valid", "NAME", "The table to validate on, likewise.")] = None
     unlabelled: Annotated[str | None, option("--unlabelled", "NAME", "More texts for a teacher, likewise.")] = None
     vectors: Annotated[
@@ -52,18 +54,14 @@ class KaggleFiles:
         from qiqc.commands.kernel.job import Job
         from qiqc.data.inputs import SLUG
 
-        tables = {
-            "--train": self.train,
-            "--test": self.test,
-            "--extra-train": self.extra_train,
-            "--valid": self.valid,
-            "--unlabelled": self.unlabelled,
-        }
+        single = {"--train": self.train, "--test": self.test, "--valid": self.valid, "--unlabelled": self.unlabelled}
+        tables = [(its_option, name) for its_option, name in single.items() if name is not None]
+        tables += [("--extra-train", name) for name in self.extra_train or []]
         return Job(
             competition=SLUG if self.competition is None else self.competition.lower(),
             datasets=list(dict.fromkeys(self.attach_dataset or [])),
             models=list(dict.fromkeys(self.attach_model or [])),
-            tables={its_option: name for its_option, name in tables.items() if name is not None},
+            tables=tables,
             vectors=self.vectors or [],
         )
 

@@ -235,6 +235,11 @@ def test_a_table_is_found_by_its_name(option, command, tmp_path):
     assert command(option, "rows.csv")[option] == [str(table)]
 
 
+def test_every_extra_table_is_kept(command, tmp_path):
+    tables = [str(touch(tmp_path / "input/competitions/pets" / name)) for name in ("a.csv", "b.csv")]
+    assert command("--extra-train", "a.csv", "--extra-train", "b.csv")["--extra-train"] == tables
+
+
 def test_vector_files_are_found_in_an_attachment(command, tmp_path):
     glove = touch(tmp_path / "input/words/english/glove.840B.300d.txt")
     archive = touch(tmp_path / "input/words/more.zip")

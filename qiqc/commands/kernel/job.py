@@ -21,7 +21,7 @@ class Job(Record):
     competition: str
     datasets: list[str] = []  # attached, each as OWNER/SLUG
     models: list[str] = []  # attached, each as OWNER/MODEL/FRAMEWORK/VARIATION/VERSION
-    tables: dict[str, str] = {}  # the names of files, by their option, such as "--extra-train"
+    tables: list[tuple[str, str]] = []  # each an option, such as "--extra-train", and the name of its file
     vectors: list[str] = []  # the values of --vectors
     settings: Dotted = {}  # those that differ from the defaults
 
@@ -41,7 +41,7 @@ class Job(Record):
                 f"{needs[0]} needs files that a kernel cannot download. If the competition allows them, "
                 f"put them on Kaggle and add {ATTACH_OPTIONS}."
             )
-        for option, name in self.tables.items():
+        for option, name in self.tables:
             _check_file_name(option, name)
         for choice in self.vectors:
             _check_file_name("--vectors", choice.removeprefix(CHECKPOINT_PREFIX))

@@ -72,15 +72,17 @@ class Mounts:
 def command_for(job: Job, scratch: Path) -> list[str]:
     """The words after `qiqc` that carry out the job. Whatever is not the submission is written under `scratch`."""
     mounts = Mounts.of(job)
-    tables = {option: mounts.file(option, name) for option, name in job.tables.items()}
     data = mounts.competition
-    if "--test" in tables:
-        data = _with_test_table(data, tables.pop("--test"), scratch / "data")
+    tables = []
+    for option, name in job.tables:
+        path = mounts.file(option, name)
+        if option == "--test":
+            data = _with_test_table(data, path, scratch / "data")
+        else:
+            tables += [option, str(path)]
 
     # Unlike `run`, `submit` stops before any training if there is no test table.
-    words = ["submit", "--data", str(data), "--work", str(scratch / "artifacts")]
-    for option, path in tables.items():
-        words += [option, str(path)]
+    words = ["submit", "--data", str(data), "--work", str(scratch / "artifacts"), *tables]
     for choice in job.vectors:
         words += ["--vectors", _mounted_vectors(choice, mounts)]
     for key, value in (job.settings | _mounted_checkpoint(job, mounts)).items():

@@ -77,7 +77,7 @@ def _guard_minutes(competition: str, gpu: bool) -> int:
 
 
 def _kernel_settings(settings: Settings, guard_minutes: int | None) -> Dotted:
-    chosen = settings.chosen() | {"train.offline": True}
+    chosen: Dotted = settings.chosen() | {"train.offline": True}
     if os.path.isabs(chosen.get(CHECKPOINT, "")):
         # Of a folder on this machine, only the name helps to find its copy.
         chosen[CHECKPOINT] = Path(chosen[CHECKPOINT]).name

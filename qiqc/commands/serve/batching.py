@@ -7,6 +7,7 @@ request is not slowed.
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
@@ -29,7 +30,7 @@ class _Job(Generic[Option]):
 
 
 class Batcher(Generic[Option]):
-    """Runs `work` on one batch at a time, in another thread. Everything else happens in the event loop.
+    """Runs `work` on one batch at a time, in a thread of its own. Everything else happens in the event loop.
 
     Args:
         work: Gives one answer for each row. Only requests with the same option share a batch.
@@ -43,6 +44,7 @@ class Batcher(Generic[Option]):
         self._queue_rows = queue_rows
         self._waiting: deque[_Job[Option]] = deque()
         self._rows_in_hand = 0
+        self._thread = ThreadPoolExecutor(1)
         self._worker: asyncio.Task[None] | None = None
 
     async def answer(self, rows: list[Row], option: Option) -> list[Json]:
@@ -59,7 +61,7 @@ class Batcher(Generic[Option]):
     async def _empty_the_queue(self) -> None:
         while self._waiting:
             batch = self._next_batch()
-            outcomes = await asyncio.to_thread(self._outcomes, batch)
+            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._outcomes, batch)
             for job, outcome in zip(batch, outcomes, strict=True):
                 self._rows_in_hand -= len(job.rows)
                 if job.answers.cancelled():
