@@ -22,6 +22,9 @@ FLAG_HALVES = "\U0001f1e6-\U0001f1ff"
 NON_JOINER = "\u200c"
 JOINER = "\u200d"
 MARKS_ARE_WITHIN = range(0x300, 0xFE30)
+# For so little text, Python alone is quicker than Arrow's fixed costs.
+FEW_TEXTS = 8
+FEW_CHARACTERS = 500
 
 
 class TextRules(Record):
@@ -78,8 +81,10 @@ def encode(texts: Sequence[str] | pa.ChunkedArray, rules: TextRules) -> Corpus:
     Arrow splits the texts at white space into segments, so Python only has to tokenise each distinct segment.
     """
     reserved = [*RESERVED, SEPARATOR_WORD] if rules.fields > 1 else list(RESERVED)
-    if not len(texts):
-        return Corpus(reserved, np.zeros(0, np.int32), np.zeros(1, np.int64))
+    if len(texts) <= FEW_TEXTS:
+        few = texts.to_pylist() if isinstance(texts, pa.ChunkedArray) else texts
+        if sum(map(len, few)) <= FEW_CHARACTERS:
+            return _encode_each(few, rules, reserved)
     segments, segments_per_text = _segments(texts, rules)
 
     tokenise_segment = _field_tokeniser(rules) if rules.fields == 1 else functools.partial(tokenise, rules=rules)
@@ -102,6 +107,14 @@ def encode(texts: Sequence[str] | pa.ChunkedArray, rules: TextRules) -> Corpus:
         tokens = np.insert(tokens, offsets[:-1][empty], UNKNOWN)
         offsets = offsets + offsets_of(empty)
     return Corpus(list(ids), tokens, offsets)
+
+
+def _encode_each(texts: Sequence[str], rules: TextRules, reserved: list[str]) -> Corpus:
+    tokenised = [tokenise(text, rules) or [RESERVED[UNKNOWN]] for text in texts]
+    ids = {word: number for number, word in enumerate(reserved)}
+    tokens = [ids.setdefault(word, len(ids)) for words in tokenised for word in words]
+    lengths = np.array([len(words) for words in tokenised], np.int64)
+    return Corpus(list(ids), np.array(tokens, np.int32), offsets_of(lengths))
 
 
 def _segments(texts: Sequence[str] | pa.ChunkedArray, rules: TextRules) -> tuple[pa.ChunkedArray, np.ndarray]:

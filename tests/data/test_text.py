@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiqc.data.text import TextRules, encode, join_fields, token_spans, tokenise
+from qiqc.data.text import FEW_TEXTS, TextRules, encode, join_fields, token_spans, tokenise
 from qiqc.data.text_cleaning import normal_form
 
 
@@ -76,7 +76,10 @@ RULES = st.builds(
 
 @given(st.lists(TEXT, min_size=1, max_size=6), RULES)
 def test_encoding_in_bulk_equals_tokenising_each_text(texts, rules):
-    assert decoded(encode(texts, rules)) == [tokenise(text, rules) or ["<unk>"] for text in texts]
+    few = encode(texts, rules)
+    bulk = encode(texts * (FEW_TEXTS + 1), rules).take(np.arange(len(texts)))
+    assert decoded(bulk) == [tokenise(text, rules) or ["<unk>"] for text in texts]
+    np.testing.assert_equal(vars(few.take(np.arange(len(texts)))), vars(bulk))
 
 
 @given(TEXT)
