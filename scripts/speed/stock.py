@@ -7,35 +7,38 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from running import seconds
+from scripts.running import seconds
 
 STARTED = time.monotonic()
 SAMPLE_ROWS = {"padded-rcnn": 3072, "padded-dcnn": 2048, "bucketed-rcnn": 30_720}
 
 
 def prepare(folder):
-    import baselines
     import pandas as pd
+
+    from scripts import baselines
 
     tables = [pd.read_csv(folder / name) for name in ("train.csv", "test.csv")]
     return {"rows": len(baselines.legacy_tokens(pd.concat(tables).question_text.tolist(), 100)[0])}
 
 
 def embed(path):
-    from stock_vectors import parse_every_line
+    from scripts.stock_vectors import parse_every_line
 
     return {"words": len(parse_every_line(path))}
 
 
-def stock_network(name, folder):
+def stock_network(name, folder, table_name="train.csv"):
     """Functions that train on and score a sample, and the sample's rows."""
-    import baselines
     import numpy as np
     import pandas as pd
 
+    from scripts import baselines
+
     rows, bucketed = SAMPLE_ROWS[name], name == "bucketed-rcnn"
-    table = pd.read_csv(folder / "train.csv", nrows=400_000 if bucketed else rows)
-    texts, labels = table.question_text.tolist(), table.target.to_numpy(np.float32)
+    table = pd.read_csv(folder / table_name, nrows=400_000 if bucketed else rows)
+    texts = table.question_text.tolist()
+    labels = np.asarray(table.get("target", np.zeros(len(table))), np.float32)
     ids = (
         baselines.cased_tokens(texts)[0]
         if bucketed
@@ -62,12 +65,19 @@ def stock_network(name, folder):
 
 def sample(name, folder):
     """Steady rows per second, and the seconds of importing and tracing. Tokenising is not counted."""
-    import baselines  # noqa: F401
+    from scripts import baselines  # noqa: F401
 
     importing = time.monotonic() - STARTED
     train, score, rows = stock_network(name, folder)
     first, again = ([seconds(train), seconds(score)] for _ in range(2))
     return {"start": importing + sum(first) - sum(again), "train": rows / again[0], "score": rows / again[1]}
+
+
+def bucketed_scoring(folder):
+    """The same steady rate as `sample` gives for scoring, without the wait for training."""
+    _, score, rows = stock_network("bucketed-rcnn", folder, table_name="test.csv")
+    score()
+    return {"score": rows / seconds(score)}
 
 
 def one_text(folder):
@@ -135,5 +145,5 @@ def fasttext(folder):
 if __name__ == "__main__":
     job, path = sys.argv[1], Path(sys.argv[2])
     jobs = {"prepare": prepare, "embed": embed, "one-text": one_text, "fasttext": fasttext}
-    jobs |= {"tf-idf": tf_idf, "python-api": python_api}
+    jobs |= {"tf-idf": tf_idf, "python-api": python_api, "bucketed-scoring": bucketed_scoring}
     print(json.dumps(jobs[job](path) if job in jobs else sample(job, path)))
