@@ -44,6 +44,8 @@ def stages(result: "StagesResult") -> Lines:
         )
     elif result.threshold and result.prepare and "test" not in result.prepare.rows:
         yield "There is no test table, so no submission. Next: `qiqc export --out model`, or `qiqc report`."
+    if result.threshold and result.prepare and result.prepare.unlabelled_rows:
+        yield "`qiqc suggest` chooses the unlabelled rows that are most worth labelling."
     if result.synthetic:
         yield "This was synthetic demo data."
 

@@ -73,7 +73,8 @@ class ThresholdResult(Built, Scores):
 
     @classmethod
     def of(cls, run: Run, decision: Decision) -> Self:
-        rule = run.dataset.task.describe_rule(decision.rule, decision.scores)
+        # What an abstaining rule answers is among the scores, and is not said twice.
+        rule = run.dataset.task.describe_rule(decision.rule, None if decision.rule.abstains else decision.scores)
         return cls.model_validate(decision.scores.as_json() | _built(decision.entry) | {"rule": rule})
 
 

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import LINEAR, SMOKE, topics
+from sklearn.metrics import log_loss
 
 from qiqc import load
 from qiqc.core.cache import Cache
+from qiqc.pipeline.runs import Run
 
 OLD_WORK = Path(__file__).parents[1] / "fixtures/work-format-1"
 
@@ -130,3 +132,64 @@ def test_a_run_on_other_folds_leaves_an_earlier_series_comparable(qiqc, data):
     _, best, other = qiqc("compare", "--json").json["runs"]
     assert {best["run"], other["run"]} == series and best["metric"] == "log-loss"
     assert other["comparable"] and other["value"] > best["value"] and other["difference"] > 0
+
+
+def names(qiqc):
+    return {each["run"]: each["name"] for each in qiqc("compare", "--json").json["runs"]}
+
+
+def test_a_name_finds_its_run_and_is_not_handed_on_to_the_next(qiqc, tmp_path):
+    first = trained(qiqc, "--train", topics(tmp_path / "t.csv", "ab"), "--name", "base")
+    second = qiqc("train", "--set", "linear.c=2", "--json").json["train"]["run"]
+    assert names(qiqc) == {first: "base", second: None} and f"base ({first})" in qiqc("compare").out
+    # A name wins over the start of an id.
+    qiqc("tune-threshold", "--run", "base", "--name", second[:4])
+    assert exported(qiqc, "--run", second[:4])[0] == first
+    assert trained(qiqc, "--train", "t.csv") == first
+    qiqc("clean", "--keep", second[:4])
+    assert names(qiqc) == {first: second[:4]}
+
+
+def test_a_name_moves_to_a_new_run_with_a_notice(qiqc, tmp_path):
+    first = trained(qiqc, "--train", topics(tmp_path / "t.csv", "ab"), "--name", "live")
+    assert f"still --run {first}" in qiqc("train", "--set", "linear.c=2", "--name", "live").out
+    second = exported(qiqc, "--run", "live")[0]
+    assert names(qiqc) == {first: None, second: "live"}
+
+
+@pytest.mark.parametrize("name", ["", "3fa9c2d1", "a b", "../x"])
+def test_a_name_that_could_mislead_is_refused_before_training(qiqc, data, name):
+    assert "--name" in qiqc("run", "--data", data, *LINEAR, "--name", name, status=2).err and not members()
+
+
+def test_compare_scores_runs_on_the_folds_that_all_of_them_have(qiqc, data, monkeypatch):
+    partial = trained(qiqc, "--data", data, "--metric", "log-loss")
+    whole = qiqc("run", "--data", data, "--model", "linear", "--set", "linear.c=2", "--json").json["train"]
+    open_run = Run.__init__
+
+    def with_fewer_folds(run, *arguments):
+        open_run(run, *arguments)
+        if run.name == partial:
+            run.summary = run.summary.replace(folds=[0, 1])
+
+    monkeypatch.setattr(Run, "__init__", with_fewer_folds)
+    compared = {each["run"]: each for each in qiqc("compare", "--json").json["runs"]}[whole["run"]]
+    shared = pd.read_parquet(Path(whole["path"], "oof.parquet")).query("fold < 2")
+    assert (compared["series"], compared["rows"]) == (1, len(shared))
+    assert compared["value"] == pytest.approx(log_loss(shared["label"], shared["probability"]), abs=1e-5)
+
+
+def test_a_test_table_is_scored_if_it_has_labels(qiqc, tmp_path):
+    test = pd.read_csv(topics(tmp_path / "test.csv", "abc", rows=30))
+    test.loc[:2, "label"] = ["b", "c", "a"]
+    test.to_csv("test.csv", index=False)
+    result = qiqc("run", "--train", topics(tmp_path / "t.csv", "abc"), "--test", "test.csv", *LINEAR, "--json").json
+    assert result["test"]["scores"]["accuracy"] == pytest.approx(0.9)
+    assert "accuracy 0.9000" in qiqc("submit").out.partition("\ntest ")[2]
+    test[["text"]].to_csv("test.csv", index=False)
+    assert "test" not in qiqc("submit", "--json").json
+
+
+def test_an_option_that_was_kept_from_the_last_command_is_named_as_such(qiqc, tmp_path):
+    qiqc("prepare", "--train", topics(tmp_path / "t.csv", "ab"), "--positive-label", "a")
+    assert "kept from the last command" in qiqc("prepare", "--train", topics(tmp_path / "t.csv", "cd"), status=2).err

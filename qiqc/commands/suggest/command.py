@@ -87,7 +87,7 @@ def suggest(
             rounds.remember_sheet(run, out)
 
         if len(chosen) < rows:
-            notices.append(f"Only {len(chosen):,} texts are left without a label, and these are all of them.")
+            notices.append(f"That is fewer than --rows {rows}, since no other text is left without a label.")
         if guarded:
             notices.append(f"{guarded:,} cell(s) got a leading apostrophe, so that a spreadsheet will not run them.")
         extra = {path.resolve(): path for path in (*rounds.extra_tables(run), *filled_sheets, out)}

@@ -6,8 +6,8 @@ resembles one that is already taken. `scripts/accuracy/suggest.py` measures this
 """
 
 import math
+import re
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,11 +23,12 @@ if TYPE_CHECKING:
 # One turn in this many is the rarest label's. Only classes compete for a row, so without them every turn is.
 LABEL_TURN_EVERY = {"softmax": 5, "sigmoid": 1, "squared": 1}
 VARIETY = 0.25  # A row's worth is multiplied by (1 - its cosine with the nearest row taken) to this power.
-SHORTLIST = 5  # For each row wanted, this many are compared by their words.
+SHORTLIST = 20  # For each row wanted, this many are compared by their words.
 BATCH_ROWS = 2000  # Time grows with the square of the rows that are taken together.
 CHARACTERS_COMPARED = 2000
 HASHED_WORDS = 2**18
 WORDS = TextRules(lowercase=True)
+DIGITS = re.compile(r"\d+")
 SEED = 0
 
 
@@ -60,7 +61,7 @@ def pick(task: Task, estimates: np.ndarray, texts: pa.ChunkedArray, examples: np
     while len(chosen) < count:
         wanted = min(count - len(chosen), BATCH_ROWS)
         shortlist = _shortlist(worth, np.delete(np.arange(len(estimates)), chosen), wanted)
-        vectors = word_vectors(texts.take(shortlist).to_pylist())
+        vectors = _word_vectors(texts.take(shortlist).to_pylist())
         taken, examples = _take_turns(worth.take(shortlist), vectors, examples, wanted, LABEL_TURN_EVERY[task.loss])
         chosen = np.append(chosen, shortlist[taken])
     return chosen
@@ -87,14 +88,17 @@ def _shortlist(worth: Worth, rows: np.ndarray, wanted: int) -> np.ndarray:
     return np.unique(np.concatenate([best(worth.overall, SHORTLIST * wanted), *lists]))
 
 
-def word_vectors(texts: list[str]) -> "csr_matrix":
+def _word_vectors(texts: list[str]) -> "csr_matrix":
     """Hashed TF-IDF vectors of length 1, [texts, HASHED_WORDS]."""
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-    words = partial(tokenise, rules=WORDS)
-    hashing = HashingVectorizer(analyzer=words, n_features=HASHED_WORDS, alternate_sign=False, norm=None)
-    counts = hashing.transform([text[:CHARACTERS_COMPARED] for text in texts])
-    return TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    hashing = HashingVectorizer(analyzer=_words, n_features=HASHED_WORDS, alternate_sign=False, norm=None)
+    return TfidfTransformer(sublinear_tf=True).fit_transform(hashing.transform(texts))
+
+
+def _words(text: str) -> list[str]:
+    """Without digits, since two messages from one template differ mainly in an order's number or a date."""
+    return tokenise(DIGITS.sub("", text[:CHARACTERS_COMPARED]), WORDS)
 
 
 def _take_turns(
