@@ -127,6 +127,12 @@ def test_labels_are_spelt_as_freely_as_in_training(qiqc, exported, new):
     assert scores_of(qiqc, renamed, exported("is_bug"), "--text-column", "Body", "--label-column", "gold") == plain
 
 
+def test_classes_may_come_as_a_column_for_each(qiqc, exported, new):
+    one_hot = new[["text"]].join(pd.get_dummies(new.topic, dtype=int))
+    columns = [part for topic in TOPICS[::-1] for part in ("--label-column", topic)]
+    assert scores_of(qiqc, one_hot, exported("topic"), *columns) == scores_of(qiqc, new, exported("topic"))
+
+
 def test_unknown_labels_and_unlabelled_rows_are_counted(qiqc, exported, new):
     predicted = load(exported("topic")).predict(new.text)
     new.loc[:11, "topic"] = [*["Shipping"] * 4, "shipping ", HOSTILE, *[""] * 6]
@@ -140,6 +146,12 @@ def test_unknown_labels_and_unlabelled_rows_are_counted(qiqc, exported, new):
     assert "lacks, in 6 rows: Shipping (5)" in qiqc("evaluate", exported("topic"), "new.csv").out
     page = Path("page.html").read_text()
     assert "Shipping" in page and "<script" not in page
+
+
+def test_a_row_without_a_text_is_pointed_out(qiqc, exported, new):
+    new.loc[299, "text"] = ""
+    result = evaluated(qiqc, new, exported("topic"))
+    assert result["models"][0]["scores"]["rows"] == 300 and "line 301" in result["notices"][0]
 
 
 def test_a_row_keeps_its_known_labels_beside_an_unknown_one(qiqc, exported, new):
@@ -201,6 +213,16 @@ def test_models_of_different_label_columns(qiqc, exported, new):
     assert result["comparisons"][0]["verdict"] == "better"
 
 
+def test_each_model_reads_its_own_text_columns(qiqc, exported, new):
+    old = exported("topic")
+    made_up(200, 0)[["tags", "text", "topic"]].to_csv("t.csv", index=False)
+    columns = "--text-column", "tags", "--text-column", "text", "--label-column", "topic"
+    qiqc("run", "--train", "t.csv", *columns, "--model", "linear", "--folds", 1)
+    qiqc("export")
+    found = [each["scores"]["accuracy"] for each in evaluated(qiqc, new, old, "model", "--out", "page.html")["models"]]
+    assert found == pytest.approx([np.mean(load(old).predict(new.text) == new.topic), 1])
+
+
 def test_a_smaller_error_is_better(qiqc, exported, new):
     old, newer = exported("hours", without="hours > 1"), exported("hours", options=("--metric", "mae"))
     (comparison,) = evaluated(qiqc, new, old, newer)["comparisons"]
@@ -226,7 +248,7 @@ def test_the_page_of_each_task_holds_for_a_single_row(column, qiqc, exported, ne
 def test_an_export_in_format_1(qiqc):
     table = pd.DataFrame({"question_text": ["why so smug", "how do I learn", "lazy people", "what is it"]})
     table["target"] = [1, 0, 1, 0]
-    scores = scores_of(qiqc, table, FORMAT_1)
+    scores = scores_of(qiqc, table, FORMAT_1, "--out", "page.html")
     expected = metrics.f1_score(table.target, load(FORMAT_1).predict(table.question_text))
     assert (scores["metric"], scores["value"]) == ("f1", pytest.approx(expected))
 
@@ -235,7 +257,9 @@ def test_what_is_refused(qiqc, exported, new):
     topic = exported("topic")
     new.to_csv("new.csv", index=False)
     new.assign(topic="").to_csv("empty.csv", index=False)
+    new.assign(text=" ").to_csv("wordless.csv", index=False)
     refusals = {
+        "column 'text' is empty": [topic, "wordless.csv"],
         "and then a labelled file": ["new.csv", topic],
         "would be lost": [topic, "new.csv", "--out", "new.csv"],
         "no row has a label": [topic, "empty.csv"],

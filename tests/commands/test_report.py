@@ -82,7 +82,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(qiqc, data):
     )
     table.to_csv(data / "train.csv", index=False)
     (data / "sample_submission.csv").unlink()
-    qiqc("run", "--data", data, *SMOKE, "--folds", 1, "--epochs", 8)
+    qiqc("run", "--data", data, *SMOKE, "--folds", 1, "--epochs", 4)
     Path("terms.txt").write_text(f"Cyclist\nchess players\n{ATTACK}\nabsent\n")
     built = sorted(Path("artifacts").glob("*/*"))
     qiqc("report", "--terms", "terms.txt")
@@ -206,6 +206,15 @@ def test_a_number(qiqc, words):
     assert first_card()[0] == "MAE" and "line 5" in section("The largest errors")
     high, low = tables("Key phrases")
     assert "true" in high[1][0] and "lazy" in low[1][0]
+
+
+def test_a_work_folder_in_format_1(qiqc, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/work-format-1", tmp_path, dirs_exist_ok=True)
+    members = sorted(Path("artifacts").glob("member/*/"))
+    result = qiqc("report", "--run", "455409dd", "--out", "report.html", "--suspects", "suspects.csv", "--json").json
+    assert first_card() == ("macro F1", "1.000") and len(tables("Confusion matrix")[0]) == 1 + 3
+    assert (result["suspects"]["checked"], read_csv("suspects.csv")) == (36, [])
+    assert sorted(Path("artifacts").glob("member/*/")) == members
 
 
 def test_suspects_stay_text_in_a_spreadsheet(qiqc, tmp_path):

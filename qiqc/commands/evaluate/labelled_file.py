@@ -78,4 +78,16 @@ def read_labelled(table: Table, reading: DataSettings, trained_on: Sequence[Colu
         id=chosen[-1].id,
         group=chosen[-1].group,
     )
-    return LabelledFile(table, columns, [each.text for each in chosen], read_rows(table, columns))
+    rows = read_rows(table, columns)
+    _check_texts(table, columns, rows)
+    return LabelledFile(table, columns, [each.text for each in chosen], rows)
+
+
+def _check_texts(table: Table, columns: Columns, rows: Rows) -> None:
+    """A row without a text is scored like any other, since `predict` answers it too. It may be a row of totals."""
+    is_empty = pc.match_substring_regex(rows.table["text"], rf"^[\s{FIELD_SEPARATOR}]*$").to_numpy()
+    if is_empty.all():
+        raise QiqcError(f"{table.path}: column {quoted(columns.text)} is empty. Check --text-column.")
+    if is_empty.any():
+        first_line = rows.table["line"][int(is_empty.argmax())]
+        table.note(f"{is_empty.sum():,} row(s) have no text, the first on line {first_line}. Those with a label count.")

@@ -43,7 +43,7 @@ def write_evaluation_page(
         folds=np.zeros(len(rows), np.int8),
         model_of_fold=lambda _: model,
     )
-    provenance = f"Scored on {counted(len(rows), 'row')} of {evaluation.table.name}. Nothing was tuned on them."
+    provenance = f"Scored on {counted(len(rows), 'row')} of {evaluation.table.name}."
     if evaluation.unlabelled:
         provenance += f" It also has {counted(evaluation.unlabelled, 'row')} without a label."
     heading = Heading(candidate.folder.resolve().name, f"on {evaluation.table.name}", provenance)
@@ -73,10 +73,10 @@ def _comparisons(comparisons: list[Comparison]) -> Section:
     def cells(each: Comparison) -> list[str]:
         low, high = (metric_value(metric, end) for end in each.interval)
         scores = [metric_value(metric, value) for value in (each.value, each.difference)]
-        return [str(each.model), *scores, f"{low} to {high}", each.verdict]
+        return [str(each.model), each.verdict, *scores, f"{low} to {high}"]
 
-    baseline = [str(first.baseline), metric_value(metric, first.baseline_value), "", "", "baseline"]
-    header = ["model", metric.title, "difference", "95% interval", "verdict"]
+    baseline = [str(first.baseline), "baseline", metric_value(metric, first.baseline_value), "", ""]
+    header = ["model", "verdict", metric.title, "difference", "95% interval"]
     note = f"On the same {counted(first.rows, 'row')}. Where the interval spans 0, the difference may be noise."
     if not first.same_labels:
         note += " A label that only some of the models have counts against the others."

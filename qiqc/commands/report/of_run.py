@@ -6,7 +6,7 @@ from qiqc.commands.report.blocks import counted
 from qiqc.commands.report.facts import Heading, ScoredRows, Step, Training
 from qiqc.core.config import flatten
 from qiqc.core.records import Json
-from qiqc.pipeline.choices import Decision
+from qiqc.pipeline.choices import Decision, name_of
 from qiqc.pipeline.export import model_of
 from qiqc.pipeline.runs import Run, trained_member
 from qiqc.stages.artifacts.embedded import EmbedSummary
@@ -43,11 +43,11 @@ def heading_of(run: Run) -> Heading:
         warnings.append("A time budget cut this run short. With more time, the same command would train it in full.")
     provenance = (
         f"Scored on {counted(run.summary.validation_rows, 'validation row')}. No member scored a row that it trained "
-        "on, but these rows chose the epoch, the blend and the rule, so expect a little less on new texts."
+        "on, but these rows chose the epoch, the blend and the rule. qiqc evaluate scores an export on new rows."
     )
     if _is_demo(run):
         provenance += " This is synthetic demo data."
-    return Heading(" + ".join(run.summary.models), f"run {run.name}", provenance, tuple(warnings))
+    return Heading(" + ".join(run.summary.models), f"run {name_of(run)}", provenance, tuple(warnings))
 
 
 def _is_demo(run: Run) -> bool:

@@ -34,6 +34,16 @@ class Opening:
     is_cut: bool
 
 
+def distinct(scored: ScoredRows, rows: np.ndarray, most: int) -> list[int]:
+    """The first `most` of `rows`, without those that repeat an earlier one's text."""
+    by_text: dict[str, int] = {}
+    for row in rows.tolist():
+        if len(by_text) == most:
+            break
+        by_text.setdefault(scored.texts[row].as_py(), row)
+    return list(by_text.values())
+
+
 def quote(scored: ScoredRows, row: int, caption: str) -> Quote:
     openings = _openings(scored, row, PLAIN_TOKENS)
     return _quote(scored, row, caption, openings, [[Span(opening.text)] for opening in openings])

@@ -7,7 +7,7 @@ import numpy as np
 
 from qiqc.commands.report.blocks import Block, Matrix, MatrixCell, Quotes, Section, Table, count, counted, decimal
 from qiqc.commands.report.facts import ScoredRows
-from qiqc.commands.report.quoting import quote
+from qiqc.commands.report.quoting import distinct, quote
 from qiqc.tasks.scoring.counts import confusion
 from qiqc.tasks.scoring.measurement import ratio
 
@@ -101,8 +101,8 @@ def _confused(scored: ScoredRows, mixups: Mixups, note: str) -> Section | None:
 def _pair(scored: ScoredRows, mixups: Mixups, missed: int, other: int) -> Quotes:
     names = scored.task.labels
     rows = mixups.rows(missed, other)
-    surest = rows[np.argsort(-scored.estimates[rows, other], kind="stable")[:EXAMPLES_PER_PAIR]]
-    quotes = [quote(scored, row, f"predicted at {decimal(scored.estimates[row, other])}") for row in surest.tolist()]
+    surest = distinct(scored, rows[np.argsort(-scored.estimates[rows, other], kind="stable")], EXAMPLES_PER_PAIR)
+    quotes = [quote(scored, row, f"predicted at {decimal(scored.estimates[row, other])}") for row in surest]
     note = f"{counted(len(rows), 'row')}, and {count(mixups.counts[other, missed])} the other way round"
     return Quotes(f"{names[missed]} taken for {names[other]}", note, quotes)
 

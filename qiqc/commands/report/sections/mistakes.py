@@ -4,7 +4,7 @@ import numpy as np
 
 from qiqc.commands.report.blocks import Explained, Section, amount, decimal
 from qiqc.commands.report.facts import ScoredRows
-from qiqc.commands.report.quoting import EXPLAINED_TOKENS, Mistake, explained_quotes
+from qiqc.commands.report.quoting import EXPLAINED_TOKENS, Mistake, distinct, explained_quotes
 from qiqc.tasks.task import abridged
 
 MISTAKES = 20
@@ -27,7 +27,7 @@ def wrong_classes(scored: ScoredRows) -> Section:
         caption = f"labelled {names[scored.targets[row]]}, predicted {names[predicted]} at {probability}"
         return Mistake(row, predicted, caption)
 
-    mistakes = list(map(mistake, _in_turns(wrong, scored.targets[wrong])))
+    mistakes = list(map(mistake, _in_turns(scored, wrong, scored.targets[wrong])))
     quotes = explained_quotes(scored, mistakes, LEAST_FULL_SCALE)
     return _section("The most confident mistakes", Explained("towards the wrong class", "away from it", quotes))
 
@@ -48,7 +48,7 @@ def wrong_labels(scored: ScoredRows) -> Section:
         caption = f"{verb} {names[label]} at {decimal(scored.estimates[row, label])}; labelled {labelled}"
         return Mistake(row, label, caption)
 
-    mistakes = list(map(mistake, _in_turns(wrong, was_missed)))
+    mistakes = list(map(mistake, _in_turns(scored, wrong, was_missed)))
     quotes = explained_quotes(scored, mistakes, LEAST_FULL_SCALE)
     return _section("The most confident mistakes", Explained("towards the label named first", "away from it", quotes))
 
@@ -58,7 +58,7 @@ def largest_errors(scored: ScoredRows) -> Section:
     deviations[deviations == 0] = 1
     misses = np.abs(scored.estimates - scored.targets) / deviations  # [rows, columns]
     worst_column = misses.argmax(axis=1)
-    largest = np.argsort(-misses.max(axis=1), kind="stable")[:MISTAKES]
+    largest = distinct(scored, np.argsort(-misses.max(axis=1), kind="stable"), MISTAKES)
 
     def mistake(row: int) -> Mistake:
         column = int(worst_column[row])
@@ -67,18 +67,18 @@ def largest_errors(scored: ScoredRows) -> Section:
         return Mistake(row, column, f"{scored.task.labels[column]} is {true}, predicted {predicted}")
 
     least_full_scale = LEAST_FULL_SCALE_OF_NUMBERS * float(deviations.min())
-    quotes = explained_quotes(scored, list(map(mistake, largest.tolist())), least_full_scale)
+    quotes = explained_quotes(scored, list(map(mistake, largest)), least_full_scale)
     return _section("The largest errors", Explained("raised the prediction", "lowered it", quotes))
 
 
-def _in_turns(rows: np.ndarray, kinds: np.ndarray) -> list[int]:
+def _in_turns(scored: ScoredRows, rows: np.ndarray, kinds: np.ndarray) -> list[int]:
     """The first few `rows`, taken from each of their `kinds` in turn so that the commonest does not fill the list."""
     turns = np.empty(len(rows), np.int64)
     for kind in np.unique(kinds):
         places = np.flatnonzero(kinds == kind)
         turns[places] = np.arange(len(places))
-    taken = np.argsort(turns, kind="stable")[:MISTAKES]
-    return rows[np.sort(taken)].tolist()
+    taken = distinct(scored, rows[np.argsort(turns, kind="stable")], MISTAKES)
+    return rows[np.isin(rows, taken)].tolist()
 
 
 def _section(title: str, explained: Explained) -> Section:

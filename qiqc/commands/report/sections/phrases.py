@@ -115,7 +115,10 @@ def _table(scored: ScoredRows, group: Group, found: dict[Phrase, np.ndarray]) ->
     usual_share = group.has.mean()
     bar = LEAST_ODDS_RATIO * usual_share / (1 + (LEAST_ODDS_RATIO - 1) * usual_share)  # the share at those odds
     excess = {}  # of the group's rows over what chance would give, in proportion to its standard error
-    for phrase, rows in found.items():
+    # Of phrases that are in just the same texts, the longest stands for all.
+    longest = {found[phrase].tobytes(): phrase for phrase in sorted(found, key=len)}
+    for phrase in longest.values():
+        rows = found[phrase]
         in_group = group.has[rows].sum()
         least_share, _ = wilson(in_group, len(rows))
         if in_group >= LEAST_TEXTS and least_share > bar:

@@ -9,7 +9,7 @@ from qiqc.commands.report.facts import ScoredRows
 from qiqc.tasks.metrics import Metric
 
 LENGTH_QUANTILES = (0.2, 0.4, 0.6, 0.8, 0.95, 1)
-MOST_METRICS = 2  # More would not fit a phone, or a third of the page.
+MOST_METRICS = 3  # More would not fit a phone, or a third of the page.
 UNDEFINED = "–"
 
 
