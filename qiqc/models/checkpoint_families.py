@@ -135,6 +135,7 @@ def _rotary(config: Json, block: int) -> Rotary:
         is_global = config["layer_types"][block] == "full_attention"
     else:
         is_global = block % config["global_attn_every_n_layers"] == 0
-    base = config["global_rope_theta" if is_global else "local_rope_theta"] or config["global_rope_theta"]
     rope = (config.get("rope_parameters") or {}).get("full_attention" if is_global else "sliding_attention") or {}
-    return Rotary(base=rope.get("rope_theta", base), reach=None if is_global else config["local_attention"] // 2)
+    older_base = config["global_rope_theta" if is_global else "local_rope_theta"] or config["global_rope_theta"]
+    reach = None if is_global else config["local_attention"] // 2
+    return Rotary(base=rope.get("rope_theta") or older_base, reach=reach)

@@ -28,6 +28,18 @@ def test_the_encoder_learns_blends_and_exports(qiqc, data):
     np.testing.assert_allclose(found, pd.read_csv("p.csv").probability, atol=1e-5)
 
 
+def test_an_export_keeps_the_family_the_pooling_and_the_prompt(qiqc, data):
+    tiny.write_checkpoint(Path("tiny"), "modernbert")
+    modules = "Transformer", "Pooling", "Normalize"
+    tiny.declare(Path("tiny"), {"pooling_mode": "max"}, modules, prompts={"classification": "admit that "})
+    qiqc("run", "--data", data, *TINY, "--model", "encoder", "--epochs", 1, "--folds", 1, "--probabilities", "p.csv")
+    qiqc("export")
+    Path("tiny").rename("gone")
+    found = load("model").predict_proba(pd.read_csv(data / "test.csv").question_text)[:, 1]
+    assert found.std() > 1e-3
+    np.testing.assert_allclose(found, pd.read_csv("p.csv").probability, atol=1e-5)
+
+
 def test_neither_teacher_nor_student_learns_from_the_validation_texts(qiqc, data, monkeypatch):
     # A word of its own in each row shows where a splice came from.
     train = pd.read_csv(data / "train.csv")
