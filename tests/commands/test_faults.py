@@ -4,9 +4,12 @@ import csv
 import io
 import json
 
+import numpy as np
 import pytest
 from conftest import LINEAR, read_csv, topics, write_csv
-from table_files import LABELS, TEXTS, as_csv
+from safetensors.numpy import load_file, save_file
+from table_files import LABELS, TEXTS, as_csv, saved
+from tiny_checkpoint import write_checkpoint
 
 PAIRS = list(zip(TEXTS, LABELS, strict=True))
 
@@ -70,3 +73,19 @@ def test_the_submission_has_the_samples_header_labels_and_ids(qiqc, tmp_path):
     qiqc("run", "--data", "data", "--out", "out.csv", *LINEAR)
     expected = [{"id": name, "target": ["NO", "YES"][n % 2]} for n, name in enumerate(ids)]
     assert read_csv(tmp_path / "out.csv") == expected[::-1]
+
+
+def test_a_folder_of_unlabelled_texts_is_no_class(qiqc, tmp_path):
+    for number, (text, label) in enumerate([*PAIRS, ("not looked at yet", "unlabelled")]):
+        saved(tmp_path, text, f"texts/{label}/{number}.txt")
+    prepared = qiqc("prepare", "--train", "texts", "--json").json["prepare"]
+    assert (sorted(prepared["classes"]), prepared["unlabelled_rows"]) == (["bad", "ok"], 1)
+
+
+def test_a_checkpoint_stored_in_int8_is_refused(qiqc, tmp_path):
+    write_checkpoint(tmp_path / "tiny")
+    weights = tmp_path / "tiny/model.safetensors"
+    save_file({name: (100 * array).astype(np.int8) for name, array in load_file(weights).items()}, weights)
+    table = topics(tmp_path / "t.csv", ["a", "b"], rows=40)
+    refusal = qiqc("train", "--train", table, "--model", "frozen", "--set", "encoder.checkpoint=tiny", status=2)
+    assert "stored as int8" in refusal.err

@@ -6,7 +6,6 @@ import gzip
 import io
 import json
 import lzma
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -250,11 +249,10 @@ def test_a_malformed_table_names_its_file_and_the_cause(name, content, message, 
 
 @pytest.mark.parametrize(("name", "start"), [("t.csv.gz", b"text,label\n"), ("t.jsonl.gz", b'{"text": "')])
 def test_an_endless_line_is_refused_at_once(name, start, tmp_path):
-    path = saved(tmp_path, gzip.compress(start) + gzip.compress(b"a" * 10**7) * 300, name)
-    started = time.process_time()
+    # The archive is damaged after 300 MB, so a reader that went on that far would report the damage.
+    path = saved(tmp_path, gzip.compress(start) + gzip.compress(b"a" * 10**7) * 30 + b"damage", name)
     with pytest.raises(QiqcError, match=r"is over [\d,]+ characters"):
         for_training(path)
-    assert time.process_time() - started < 3
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.txt"])
@@ -294,3 +292,25 @@ def test_noise_gives_rows_or_our_own_error(tmp_path_factory, start, noise, name)
         assert len(read.texts) == len(read.labels)
     except QiqcError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("first", ["Question", "Review", "one\ttwo three"])
+def test_a_list_of_texts_keeps_its_first_line(first, tmp_path):
+    texts = [first, TEXTS[0]]
+    assert for_scoring(saved(tmp_path, "\n".join(texts), "t.txt")).texts == texts
+
+
+def test_a_list_under_the_name_of_the_text_column_has_a_header_and_says_so(tmp_path):
+    read = for_scoring(saved(tmp_path, "\n".join(["text", *TEXTS]), "t.txt"))
+    assert read.texts == TEXTS
+    assert "--no-header" in read.notices
+
+
+def test_backslashes_before_quotes_are_escapes_only_if_the_file_is_not_valid_csv(tmp_path):
+    texts = ['say "hi", then go', "look in C:\\", 'a \\"quoted\\" word', *TEXTS[3:]]
+    rows = [("text", "label"), *zip(texts, LABELS, strict=True)]
+    escaped = as_csv(rows, doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL)
+    for content in escaped, as_csv(rows), as_csv(rows, quoting=csv.QUOTE_ALL):
+        read = for_training(saved(tmp_path, content))
+        assert read.texts == texts
+        assert ("not standard CSV" in read.notices) == (content == escaped)

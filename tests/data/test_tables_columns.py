@@ -1,5 +1,7 @@
 """Which columns are chosen, in tables shaped like published ones."""
 
+import json
+
 import pytest
 from table_files import LABELS, TEXTS, as_csv, for_scoring, for_training, saved
 
@@ -125,3 +127,16 @@ def test_when_scoring_the_known_names_win_and_their_number_must_match(tmp_path):
         for_scoring(table_of(tmp_path, "id,body", "id text"), Columns(text=("title", "body")))
     with pytest.raises(QiqcError, match="'title' and 'body' could each be the text"):
         for_scoring(table_of(tmp_path, "title,body", "other text"))
+
+
+def test_labels_that_are_sentences_beside_the_only_text(tmp_path):
+    wishes = [f"wants the {thing} put right" for thing in ("tea", "room", "desk", "road", "soup")] * 8
+    read = for_training(saved(tmp_path, as_csv([("query", "wish"), *zip(TEXTS, wishes, strict=True)])))
+    assert (read.texts, read.labels) == (TEXTS, wishes)
+
+
+def test_a_label_for_each_word_is_refused(tmp_path):
+    tags = [[int(digit) for digit in f"{row % 7:05b}"] for row in range(len(TEXTS))]
+    records = [json.dumps({"tokens": text.split(), "labels": each}) for text, each in zip(TEXTS, tags, strict=True)]
+    with pytest.raises(QiqcError, match="a label for each item of 'tokens'"):
+        for_training(saved(tmp_path, "\n".join(records), "t.jsonl"))

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Record
 from qiqc.core.settings import DataSettings
-from qiqc.data.tables.guess import ambiguous, contents_of, guess_labels, guess_texts, missing, unread_texts
+from qiqc.data.tables.guess import (
+    ambiguous,
+    contents_of,
+    guess_labels,
+    guess_texts,
+    label_of_two,
+    missing,
+    unread_texts,
+)
 from qiqc.data.tables.names import USUAL_ID, USUAL_LABEL, USUAL_TEXT, best_named, listed, named_like, plain
 from qiqc.data.tables.table import Table
 
@@ -85,6 +93,8 @@ def choose_columns(
         reserved = [group, *named_like(table.names, known_columns.label)]
         if not label:
             reserved += best_named(unused(label_candidates), USUAL_LABEL)
+        if labelled and not label and not label_candidates:
+            reserved += label_of_two(table, unused(None))
         candidates = [name for name in unused(text_candidates) if name not in reserved]
         labels_are_withheld = bool(text_candidates and label_candidates and set(label) <= set(label_candidates))
         text = _guessed_texts(table, candidates, known, labels_are_withheld)
@@ -98,9 +108,7 @@ def choose_columns(
         _check_count(table, "text", text, known.text)
         if labelled and known.label:
             _check_count(table, "label", label, known.label)
-    for name, column in contents_of(table, [name for name in text if name in table.list_columns]).items():
-        if column.is_lists and not column.is_lists_of_texts:
-            raise QiqcError(f"{table.path}: column {name!r} holds records, not texts. Check --text-column.")
+    _check_lists(table, text, label)
     return Columns(text=tuple(text), label=tuple(label), id=id_column, group=group, weight=weight)
 
 
@@ -178,6 +186,20 @@ def _guessed_labels(table: Table, candidates: Sequence[str]) -> list[str]:
         subject = "the labels are" if len(names) > 1 else "the label is"
         table.note(f"{subject} in {_spelt(table, names)}. --label-column chooses otherwise.")
     return names
+
+
+def _check_lists(table: Table, text: Sequence[str], label: Sequence[str]) -> None:
+    """A list of strings can be a text. A list of records cannot, nor a list of words that each have a label."""
+    lists = contents_of(table, [name for name in (*text, *label) if name in table.list_columns])
+    for name in [name for name in text if name in lists and lists[name].is_lists]:
+        if not lists[name].is_lists_of_texts:
+            raise QiqcError(f"{table.path}: column {name!r} holds records, not texts. Check --text-column.")
+        for tags in [tags for tags in label if tags in lists and lists[tags].list_lengths == lists[name].list_lengths]:
+            if max(lists[tags].list_lengths) > 1:
+                raise QiqcError(
+                    f"{table.path}: {tags!r} has a label for each item of {name!r}, and qiqc labels whole texts. "
+                    "Check --label-column."
+                )
 
 
 def _check_count(table: Table, role: str, names: Sequence[str], in_training: Sequence[str]) -> None:

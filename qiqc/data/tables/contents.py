@@ -98,6 +98,10 @@ class Contents:
         return self.is_lists and all(listed_texts(cell) is not None for cell in self._spread())
 
     @property
+    def list_lengths(self) -> list[int]:
+        return [len(listed_texts(cell) or ()) for cell in self._spread()]
+
+    @property
     def is_free_text(self) -> bool:
         return self.is_phrases and not self.is_few_values
 

@@ -50,6 +50,8 @@ class DelimitedTable(Table):
         self.named_width = max(filled_extent(cells), 1)
         if self.dialect.may_be_unquoted:
             self.dialect = self._quoted_or_not()
+        if self.dialect.escaped:
+            self.note('it is not standard CSV, and each \\" in it was read as a quote.')
         self.enclosed = set() if self.dialect.quoted else self._enclosed_columns()
 
     def _enclosed_columns(self) -> set[int]:

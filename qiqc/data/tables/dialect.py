@@ -13,6 +13,8 @@ ONE_COLUMN = ""
 PRIVATE_DELIMITER = "\ufdd0"
 # Old programs pad the end of a file with NUL or Ctrl-Z.
 PADDING = re.compile(r"[\s\0\x1a]*")
+ESCAPE = re.compile(r'\\["\\]')
+UNESCAPED = {'\\"': '""', "\\\\": "\\"}
 
 
 class RowReader(Protocol):
@@ -32,11 +34,13 @@ class Dialect:
         separator: What stands between two cells. A space cuts a line only once, after its first word.
         quoted: Whether quotes enclose cells, or are ordinary characters.
         spaced: Whether the spaces after a separator belong to it.
+        escaped: Whether a quote inside a cell follows a backslash, as Spark and MySQL write it, and is not doubled.
     """
 
     separator: str
     quoted: bool = True
     spaced: bool = False
+    escaped: bool = False
 
     @property
     def may_be_unquoted(self) -> bool:
@@ -44,6 +48,8 @@ class Dialect:
         return self.separator not in (",", ";")
 
     def reader(self, lines: Iterable[str], strict: bool = True) -> RowReader:
+        if self.escaped:
+            lines = (ESCAPE.sub(lambda escape: UNESCAPED[escape[0]], line) for line in lines)
         delimiter = self.separator
         if self.separator == ONE_COLUMN:
             delimiter = PRIVATE_DELIMITER

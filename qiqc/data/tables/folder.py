@@ -13,6 +13,7 @@ from qiqc.data.tables.text_file import read_pieces
 NOT_TEXTS = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".pdf", ".docx", ".jpg", ".jpeg", ".png")
 LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
 SPLITS = {"train", "test"}
+NOT_CLASSES = {"unlabelled", "unlabeled", "unsup"}
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -58,7 +59,8 @@ class FolderTable(Table):
             encoding = self.encoding or find_encoding(self.path / file)
             if not self.encoding and not encoding.startswith("utf"):
                 guessed[encoding] += 1
-            yield number, [file.as_posix(), _text_of(self.path / file, encoding), file.parts[0]]
+            label = "" if file.parts[0].lower() in NOT_CLASSES else file.parts[0]
+            yield number, [file.as_posix(), _text_of(self.path / file, encoding), label]
         for encoding, count in guessed.items():
             self.note(f"{count:,} file(s) are not UTF-8, and were read as {encoding}. --encoding names another.")
 

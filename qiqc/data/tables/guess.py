@@ -23,6 +23,7 @@ NAMES_OF_ONE_LABEL = ("toxic", "spam")
 # A second text column must be more than a person's name or a place, and mostly filled in.
 MIN_WORDS_OF_FURTHER_TEXT = 2.8
 MIN_FILLED_SHARE = 0.3
+MAX_LABELS_PER_TEXT = 0.25  # of distinct values
 RARE_SEPARATORS = ("|||", "_!_", "@", "^", "~", "::", "#")
 
 
@@ -127,6 +128,16 @@ def guess_labels(table: Table, candidates: Sequence[str]) -> list[str]:
     return choices
 
 
+def label_of_two(table: Table, candidates: Sequence[str]) -> list[str]:
+    """Of only two columns one must be the label. It is the one that repeats far more, even if it has sentences."""
+    if len(candidates) != 2:
+        return []
+    contents = contents_of(table, candidates)
+    fewer, more = sorted(candidates, key=lambda name: len(contents[name].counts))
+    repeats = len(contents[fewer].counts) <= MAX_LABELS_PER_TEXT * len(contents[more].counts)
+    return [fewer] if repeats and contents[more].is_free_text else []
+
+
 def _looks_like_ids(column: Contents) -> bool:
     """Ids are whole numbers that seldom repeat."""
     return all(cell.removesuffix(".0").isdigit() for cell in column.cells) and len(column.counts) > NEARLY_ALL * len(
@@ -137,7 +148,7 @@ def _looks_like_ids(column: Contents) -> bool:
 def _could_be_only_label(column: Contents) -> bool:
     """Beside a text, the only other column is the label, unless it is a second text or could be the rows' ids."""
     if column.is_free_text:
-        return False
+        return len(column.counts) <= MAX_LABELS_PER_TEXT * len(column.cells)
     if not column.is_distinct:
         return True
     counts_up = column.cells == sorted(column.cells, key=lambda cell: (len(cell), cell))

@@ -4,7 +4,7 @@ import csv
 import re
 import statistics
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qiqc.core.compressed import plain_name
@@ -91,6 +91,8 @@ def _first_lines(path: Path, encoding: str) -> list[str]:
 
 def _layout(separator: str, lines: list[str], familiar: Collection[str], header: bool | None) -> Layout | None:
     dialect = Dialect(separator)
+    if not dialect.may_be_unquoted and any('\\"' in line for line in lines):
+        dialect = max(dialect, replace(dialect, escaped=True), key=lambda each: _sound_lines(each, lines))
     rows = _rows(dialect, lines)
     if dialect.may_be_unquoted and separator != ONE_COLUMN:
         unquoted_rows = _rows(Dialect(separator, quoted=False), lines)
@@ -100,7 +102,7 @@ def _layout(separator: str, lines: list[str], familiar: Collection[str], header:
     start = find_start(rows, familiar, header)
     first_line = lines[start.first[0] - 1]
     if separator in (",", ";", "|") and 0 < first_line.count(separator) == first_line.count(separator + " "):
-        dialect = Dialect(separator, spaced=True)
+        dialect = replace(dialect, spaced=True)
         start = find_start(_rows(dialect, lines) or rows, familiar, header)
     first = start.first[1]
     fitting = sum(len(cells) == len(first) or filled_extent(cells) == filled_extent(first) for _, cells in start.body)
@@ -122,6 +124,19 @@ def _rows(dialect: Dialect, lines: list[str]) -> list[NumberedRow]:
     return rows
 
 
+def _sound_lines(dialect: Dialect, lines: list[str]) -> int:
+    """How many lines are read before a quote is out of place."""
+    reader = dialect.reader(lines)
+    sound = 0
+    try:
+        for _ in reader:
+            sound = reader.line_num
+    except csv.Error as error:
+        # These lines are only the start of the file, so they may stop in the middle of a cell.
+        return len(lines) if "end of data" in str(error) else sound
+    return sound
+
+
 def _evenness(rows: list[NumberedRow]) -> float:
     widths = [len(cells) for _, cells in rows]
     return widths.count(statistics.mode(widths)) / len(widths) if widths else 0
@@ -135,7 +150,7 @@ def _is_table(layout: Layout, named: bool, is_csv: bool) -> bool:
     if layout.start.names_found and (layout.agreement > 0.5 or layout.start.names_found > 1):
         return True
     if named or layout.dialect.separator == TAB:
-        return layout.agreement >= 0.5
+        return layout.agreement >= 0.5 if named or is_csv else layout.agreement > 0.5
     if layout.dialect.spaced or not is_csv:
         columns = columns_under(cells, layout.start.body)
         has_values = any(column.is_few_values or (column.is_numbers and len(column.cells) > 1) for column in columns)

@@ -11,11 +11,11 @@ from qiqc.data.tables.delimited import DelimitedTable
 from qiqc.data.tables.dialect import ONE_COLUMN
 from qiqc.data.tables.encoding import encoding_notice, find_encoding
 from qiqc.data.tables.folder import FolderTable, files_in
-from qiqc.data.tables.header import refuse_rows_above_header
+from qiqc.data.tables.header import Start, refuse_rows_above_header
 from qiqc.data.tables.json_file import JsonTable
 from qiqc.data.tables.layout import find_layout, has_csv_name
 from qiqc.data.tables.lines import FastTextTable, ListOfTexts, is_fasttext
-from qiqc.data.tables.names import plain, usual_names
+from qiqc.data.tables.names import USUAL_TEXT, named_like, plain, usual_names
 from qiqc.data.tables.parquet import ParquetTable
 from qiqc.data.tables.table import Table
 from qiqc.data.tables.text_file import read_pieces
@@ -55,15 +55,15 @@ def open_table(path: Path, settings: DataSettings, known: Columns | None = None)
     for pattern, description in NOT_READ.items():
         if re.match(pattern, signature):
             raise QiqcError(f"{path} is {description}, which is not read. Save the table as .csv, .xlsx or .parquet.")
-    familiar = _familiar_names(settings, known)
     if signature.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
         return ParquetTable(path)
     if signature.startswith(b"PK\x03\x04") or suffix in (".xlsx", ".xlsm"):
-        return WorkbookTable(path, settings.header, familiar)
-    return _open_text_table(path, suffix, settings, familiar)
+        return WorkbookTable(path, settings.header, _familiar_names(settings, known))
+    return _open_text_table(path, suffix, settings, known)
 
 
-def _open_text_table(path: Path, suffix: str, settings: DataSettings, familiar: set[str]) -> Table:
+def _open_text_table(path: Path, suffix: str, settings: DataSettings, known: Columns | None) -> Table:
+    familiar = _familiar_names(settings, known)
     encoding = settings.encoding or find_encoding(path)
     start = next(read_pieces(path, encoding), "").lstrip()
     table: Table
@@ -73,15 +73,26 @@ def _open_text_table(path: Path, suffix: str, settings: DataSettings, familiar: 
         table = FastTextTable(path, encoding)
     else:
         layout = find_layout(path, encoding, settings.separator, familiar, settings.header)
-        if layout.dialect.separator == ONE_COLUMN and not layout.start.is_header and not has_csv_name(path):
+        may_be_list = layout.dialect.separator == ONE_COLUMN and not has_csv_name(path)
+        if may_be_list and not _list_has_header(layout.start, settings, known):
             table = ListOfTexts(path, encoding)
         else:
             if settings.header is None:
                 refuse_rows_above_header(path, layout.start, familiar)
             table = DelimitedTable(path, encoding, layout, settings.header)
+            if may_be_list and settings.header is None:
+                table.note(f"line {table.first_row[0]} was read as the header. If it is a text, pass --no-header.")
     if not settings.encoding and (notice := encoding_notice(encoding)):
         table.note(notice)
     return table
+
+
+def _list_has_header(start: Start, settings: DataSettings, known: Columns | None) -> bool:
+    """A list of texts may well begin with a word such as "Question", so only the plainest names are a header."""
+    if settings.header is not None:
+        return settings.header
+    names = [*USUAL_TEXT[0], *settings.text_column, *(known.text if known else ())]
+    return bool(start.is_header and named_like(start.first[1], names))
 
 
 def files_of(path: Path) -> list[Path]:
