@@ -143,10 +143,11 @@ class PieceTokenizer:
         tokenizer = _load(self.definition, max_len=None)
         pair = tokenizer.encode_batch([("a", "b")])[0].ids
         first, second = (encoding.ids for encoding in tokenizer.encode_batch(["a", "b"], add_special_tokens=False))
-        first_start = pair.index(first[0])
-        first_end = first_start + len(first)
-        second_start = pair.index(second[0], first_end)
-        return PairTemplate(pair[:first_start], pair[first_end:second_start], pair[second_start + len(second) :])
+        # The search is from the right, because a checkpoint's prompt may hold the same pieces.
+        second_end = len(pair) - pair[::-1].index(second[-1])
+        second_start = second_end - len(second)
+        first_end = second_start - pair[:second_start][::-1].index(first[-1])
+        return PairTemplate(pair[: first_end - len(first)], pair[first_end:second_start], pair[second_end:])
 
 
 def _blocks(texts: Strings, size: int) -> Iterator[Strings]:
