@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # No test downloads anything.
-os.environ["HF_HOME"] = os.path.join(os.devnull, "empty")  # Nor does it find what the machine has cached.
+os.environ["HF_HOME"] = os.path.join(tempfile.gettempdir(), "qiqc-tests-no-models")  # Nor finds it cached.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from qiqc.tasks.scoring.counts import LabelScores
 
 LABELS_SHOWN = 30
-MANY_UNKNOWN_PIECES = 0.05
 OTHER_SCORES = {
     "precision": "precision",
     "recall": "recall",

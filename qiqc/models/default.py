@@ -18,7 +18,7 @@ LINEAR_HELPS_BELOW = 200_000  # rows; above it the linear model adds little to a
 SECONDS_PER_ROW = 0.1
 LEAST_SECONDS = 100
 MOST_SECONDS = 720
-BEST_EFFORT = 10  # times as long
+BEST_EFFORT = 5  # times as long
 BUDGET_SHARE = 0.8  # of a time budget; the rest is a margin for a slower machine
 
 START_SECONDS = 12  # for importing TensorFlow and compiling a scorer
@@ -31,7 +31,7 @@ RCNN_TOKENS_PER_SECOND = 100_000
 RCNN_SCORING_SPEEDUP = 4
 LINEAR_TOKENS_PER_SECOND = 150_000
 
-ENOUGH_VALIDATION_ROWS = 3000
+ENOUGH_VALIDATION_ROWS = 2000
 LEAST_EPOCHS = {20_000: 2, math.inf: 1}  # by rows; with less, fine-tuning is no better than the frozen encoder
 FROZEN_RIVALS_BELOW = 5000  # rows; with more, fine-tuning wins
 MOST_RCNN_EPOCHS_CUT = 3

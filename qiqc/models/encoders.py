@@ -25,6 +25,7 @@ HEAD_ROWS = 8000  # more would hardly improve a head that is only a start
 
 class EncoderSettings(NetworkTraining):
     checkpoint: str | None = None  # for every kind that reads pieces; None chooses one from the texts' language
+    hidden_dropout: Rate | None = None  # None is the checkpoint's own
     layer_decay: Share = 1.0
     label_smoothing: Rate = 0.05
 
@@ -55,7 +56,11 @@ _NETWORK = replace(network_kind("encoder", _encoder, EncoderSizes, encoder_plan)
 
 
 def _design_fine_tuned(section: EncoderSettings, situation: Situation) -> Design:
-    design = _NETWORK.design(section, situation)
+    checkpoint = situation.checkpoint
+    assert checkpoint
+    if section.hidden_dropout is not None:
+        checkpoint = checkpoint.replace(sizes=checkpoint.sizes.replace(dropout=section.hidden_dropout))
+    design = _NETWORK.design(section, replace(situation, checkpoint=checkpoint))
     own = {"encoder.layer_decay": section.layer_decay, "encoder.label_smoothing": section.label_smoothing}
     return replace(design, settings=design.settings | own)
 

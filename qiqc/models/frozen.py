@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qiqc.models.training import OUTPUT_BIAS, OUTPUT_KERNEL, Arrays, Fitted, SentenceVectors, TrainingData
+from qiqc.tasks.fitting.weights import lbfgs
 from qiqc.tasks.links import sigmoid, softmax
 
 # The inverse strength of the L2 penalty, as scikit-learn's C, for vectors that are centred and of mean length 1.
@@ -44,12 +45,11 @@ def starting_from_head(data: TrainingData, head_rate: float, layer_decay: float)
 
     Args:
         data: What the encoder will learn from.
-        head_rate: The head's learning rate over the encoder's, for vectors of length 1.
+        head_rate: The head's learning rate over the encoder's.
         layer_decay: The learning rate of each block over that of the block above it.
     """
     head = fit_head(data, None)
-    length = float(np.linalg.norm(_sentences(data).vectors, axis=1).mean())
-    factors = dict.fromkeys(head, max(1.0, head_rate / length))
+    factors = dict.fromkeys(head, head_rate)
     depths = {name: _depth(name) for name in data.pretrained}
     top = max(depths.values())
     factors |= {name: layer_decay ** (top - depth) for name, depth in depths.items()}
@@ -97,8 +97,6 @@ def _default_c(data: TrainingData) -> float:
 
 def _minimise(examples: Examples, loss: str, c: float) -> tuple[np.ndarray, np.ndarray]:
     """The kernel [dim, outputs] and the bias [outputs] of a logistic or a ridge regression, by L-BFGS."""
-    from scipy.optimize import minimize
-
     rows, dim = examples.vectors.shape
     inputs = np.hstack([examples.vectors, np.ones((rows, 1), np.float32)])  # the last column carries the bias
     row_weights = examples.weights[:, None]
@@ -115,7 +113,7 @@ def _minimise(examples: Examples, loss: str, c: float) -> tuple[np.ndarray, np.n
 
     start = np.zeros((dim + 1) * examples.targets.shape[1])
     options = {"maxiter": MAX_ITERATIONS, "gtol": 1e-5, "ftol": 1e-7}
-    parameters = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(dim + 1, -1)
+    parameters = lbfgs(objective, start, options=options).reshape(dim + 1, -1)
     return parameters[:-1], parameters[-1]
 
 

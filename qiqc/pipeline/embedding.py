@@ -10,6 +10,7 @@ from qiqc.core.digests import digest_of
 from qiqc.core.manifest import Recipe
 from qiqc.data.corpus import Corpus
 from qiqc.data.vectors.sources import Source
+from qiqc.models.checkpoint_files import declaration_files
 from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files
 from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
 from qiqc.stages.artifacts.prepared import Dataset
@@ -50,7 +51,8 @@ class Embedder:
 
     def pieces(self, checkpoint: str) -> Entry:
         source = checkpoint_source(checkpoint)
-        files = InputFiles(self.cache, source_files([source]))
+        declarations = declaration_files(checkpoint)
+        files = InputFiles(self.cache, [*source_files([source]), *declarations])
         max_words = self.settings.text.max_len
 
         def build(out: Path) -> PiecesSummary:
@@ -62,7 +64,11 @@ class Embedder:
             stage="embed",
             title="embed encoder",
             settings={"text.max_len": max_words, "encoder.checkpoint": checkpoint},
-            inputs={"prepare": self.prepared.digest, "checkpoint": source_digest(source, files)},
+            inputs={
+                "prepare": self.prepared.digest,
+                "checkpoint": source_digest(source, files),
+                "declarations": digest_of([files.digests[path] for path in declarations]),
+            },
             code=self.cache.code_digest(encode_pieces),
         )
         return self.cache.fetch(recipe, build)

@@ -68,13 +68,15 @@ class Pipeline:
         prepared = self.prepare()
         embedder = Embedder(self.cache, self.settings, prepared, Dataset(prepared.path))
         # Only a student's vectors depend on the models.
-        return self._embed_words(embedder, self._lineup(embedder.dataset) if self.settings.train.teacher else None)
+        return self._embed_words(
+            embedder, self.choose_lineup(embedder.dataset) if self.settings.train.teacher else None
+        )
 
     def train(self) -> Run:
         prepared = self.prepare()
         dataset = Dataset(prepared.path)
         dataset.task.check(self.settings.threshold)  # now, not after hours of training
-        lineup = self._lineup(dataset)
+        lineup = self.choose_lineup(dataset)
         if lineup.reason:
             log.info("models: %s", lineup.describe())
         members = self._members(lineup, Embedder(self.cache, self.settings, prepared, dataset))
@@ -101,7 +103,7 @@ class Pipeline:
     def _given_sources(self) -> list[Source]:
         return find_sources(self.inputs.vectors, self.inputs.folder, self.settings.vectors)
 
-    def _lineup(self, dataset: Dataset) -> Lineup:
+    def choose_lineup(self, dataset: Dataset) -> Lineup:
         return decide_lineup(dataset, self.inputs, self._given_sources(), self.settings)
 
     def _embed_words(self, embedder: Embedder, lineup: Lineup | None) -> Entry:

@@ -14,7 +14,7 @@ from qiqc.models.lineup import Lineup
 from qiqc.stages.artifacts.blended import Blended, BlendSummary
 from qiqc.stages.artifacts.embedded import PieceVectors
 from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
-from qiqc.stages.artifacts.prepared import Dataset
+from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
 
 # A change to what any of a run's artifacts means needs a new number, a migration and a new fixture.
 FORMAT = 2
@@ -90,6 +90,14 @@ class Run:
     def cut_short(self) -> bool:
         """Whether a time budget hurried some of its members, or left some out."""
         return bool(self.summary.cut_short or self.summary.missing_members)
+
+    @cached_property
+    def row_growth(self) -> float:
+        """The rows that its model for new texts has learnt from, over those that one fold's members have."""
+        if len(self.summary.folds) == 1 and not self.summary.final:
+            return 1.0
+        every_row = self.dataset.labelled[self.dataset.rows(*TRAINING_TABLES)].sum()
+        return float(every_row / len(self.dataset.training_rows(self.summary.folds[0])))
 
     @cached_property
     def prepared(self) -> Entry:

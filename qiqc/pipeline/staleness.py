@@ -6,6 +6,7 @@ from qiqc.core.cache import InputFiles
 from qiqc.core.config import Settings
 from qiqc.data.inputs import Inputs
 from qiqc.data.vectors.sources import find_sources
+from qiqc.models.default import SMALL
 from qiqc.models.kinds import KINDS
 from qiqc.pipeline.runs import Run
 from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files, table_digest, table_files
@@ -23,7 +24,8 @@ def trained_with(run: Run, settings: Settings) -> bool:
     """Whether the run has these settings, apart from those of the threshold."""
 
     def of_training(some: Settings) -> dict[str, object]:
-        return {key: value for key, value in some.chosen().items() if not key.startswith("threshold.")}
+        chosen = {key: value for key, value in some.chosen().items() if not key.startswith("threshold.")}
+        return {"encoder.checkpoint": SMALL.name} | chosen  # A run in format 1 has that default written out.
 
     return of_training(run.settings) == of_training(settings)
 

@@ -41,6 +41,8 @@ def encode_pieces(dataset: Dataset, name: str, max_words: int | None, out: Path)
         sample = PieceTokenizer(checkpoint.tokenizer, MOST_PIECES, fields).encode(sample_texts(dataset))
         max_len = length_limit(sample.lengths)
     architecture = checkpoint.architecture(dataset.task.outputs, max_len)
+    # A head fits better on vectors of one length, whether or not the checkpoint asks for them.
+    architecture = architecture.replace(sizes=checkpoint.sizes.replace(normalise=True))
     tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len, fields)
     corpus, whole_lengths = tokenizer.encode_and_measure(dataset.table["text"])
     PieceVectors.save(out, checkpoint, corpus)

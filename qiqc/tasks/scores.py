@@ -11,6 +11,9 @@ from qiqc.tasks.scoring.counts import LabelScores
 from qiqc.tasks.scoring.intervals import difference_interval
 from qiqc.tasks.scoring.measurement import Measurement
 
+# Errors fall about as this power of the number of rows learnt from, on the tables where they fall fastest.
+LEARNING_EXPONENT = 0.35
+
 
 class Scores(Record):
     """What `tune-threshold` reports. A score that the task does not have is None."""
@@ -51,6 +54,17 @@ class Scores(Record):
     def interval(self) -> tuple[float, float]:
         """The 95% interval of `value`."""
         return self.intervals[METRICS[self.metric].key]
+
+    def allowing_for_more_rows(self, growth: float) -> "Scores":
+        """Stretch the good end of `interval`, for a model that learns from `growth` times the rows of a fold's."""
+        metric = METRICS[self.metric]
+        low, high = self.interval
+        error = 1 - high if metric.higher_is_better else low
+        # A model that has learnt little so far will not learn much from a few more rows.
+        lead = max(0.0, metric.gain(self.value, self.chance))
+        gain = min(error, lead) * (1 - growth**-LEARNING_EXPONENT)
+        stretched = (low, high + gain) if metric.higher_is_better else (low - gain, high)
+        return self.replace(intervals=self.intervals | {metric.key: stretched})
 
 
 class Measuring(Protocol):

@@ -1,6 +1,6 @@
 """The papers' tables: test accuracy as the mean of 3 seeds, with the settings chosen on validation rows only.
 
-    python scripts/papers.py DATA GLOVE [TASK:PRESET...]
+    python -m scripts.accuracy.papers DATA GLOVE [TASK:PRESET...]
 
 DATA holds sst2/, sst5/, trec/ and thucnews/. TREC has no validation table, so it validates on a
 holdout. THUCNews has no test table either, so a fifth of it is set aside first.
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from running import qiqc_json
+
+from scripts.running import qiqc_json
 
 TUNED = "--set train.tune_vectors=true"
 # What is tried with seed 0. The best on the validation rows then runs with seeds 1 and 2.

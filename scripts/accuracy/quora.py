@@ -1,6 +1,6 @@
 """Score qiqc recipes on the rows that split.py set aside. Each argument is the options of one `qiqc run`.
 
-    python scripts/accuracy.py SPLIT "--model rcnn" "--config competition"
+    python -m scripts.accuracy.quora SPLIT "--model rcnn" "--config competition"
 
 With several --seed values in SEEDS (say SEEDS="0 1 2"), each line is their mean.
 """
@@ -11,13 +11,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from running import qiqc_json, seconds
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
-from split import read
 
 from qiqc.core.cache import Cache
+from qiqc.pipeline.choices import decide
 from qiqc.pipeline.export import model_of
 from qiqc.pipeline.runs import named_run
+from scripts.accuracy.split import read
+from scripts.running import qiqc_json, seconds
 
 
 def measure(folder, options, seed):
@@ -28,9 +29,10 @@ def measure(folder, options, seed):
     )
     held = read(folder / "answers.csv").merge(read(outputs[0]), on="qid").merge(read(outputs[1]), on="qid")
     precision, recall, _ = precision_recall_curve(held.target, held.probability)
-    model = model_of(named_run(Cache(folder / "artifacts"), result["train"]["run"]))
+    run = named_run(Cache(folder / "artifacts"), result["train"]["run"])
+    model = model_of(run, decide(run))
     texts = read(folder / "test.csv").question_text.tolist()[: 3000 if model.pieces else 32_000]
-    scoring = min(seconds(lambda: model.predict_proba(texts)) for _ in range(2))  # the first one compiles
+    scoring = min(seconds(lambda: model.predict_proba(texts)) for _ in range(2))  # the first one builds the graphs
     return {
         "AP": average_precision_score(held.target, held.probability),
         "F1": f1_score(held.target, held.prediction),

@@ -1,6 +1,6 @@
 """Train the recipes to beat on a folder from split.py, and score them on the rows that it set aside.
 
-    python scripts/rivals.py SPLIT [winner] [padded-rcnn] [tf-idf] [fasttext]
+    python -m scripts.accuracy.rivals SPLIT [winner] [padded-rcnn] [tf-idf] [fasttext]
 
 Each trains on as many rows as qiqc's default holdout does: 85% of train.csv, and extra_train.csv.
 The other 15% choose the settings of tf-idf and fasttext, which needs `pip install fasttext`.
@@ -13,17 +13,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from running import seconds
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import train_test_split
-from split import read
-from stock_vectors import matrix_for, parse_every_line
+
+from scripts.accuracy.split import read
+from scripts.running import seconds
+from scripts.stock_vectors import matrix_for, parse_every_line
 
 # A recipe yields (name, seconds of training, a function that scores the held rows).
 
 
 def winner(folder, train, valid, held):
-    import baselines
+    from scripts import baselines
 
     ids, words = baselines.cased_tokens([*train.question_text, *held.question_text])
     matrix, models, spent = matrix_for(words, parse_every_line(folder / "embeddings.zip")), [], 0
@@ -39,7 +40,7 @@ def winner(folder, train, valid, held):
 
 
 def padded_rcnn(folder, train, valid, held):
-    import baselines
+    from scripts import baselines
 
     ids, words = baselines.legacy_tokens([*train.question_text, *held.question_text], 100)
     model = baselines.padded_rcnn(matrix_for(words, parse_every_line(folder / "embeddings.zip")))

@@ -3,7 +3,7 @@
 Half of a Kaggle-shaped folder's train.csv is set aside. Those rows join test.csv without their
 labels, which go to answers.csv, so nothing that trains or chooses a threshold can see them.
 
-    python scripts/split.py DATA OUT
+    python -m scripts.accuracy.split DATA OUT
 """
 
 import sys

@@ -16,9 +16,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 
-import load
+from scripts import load
 
-HERE = Path(__file__).parent
+CHECKOUT = Path(__file__).parents[2]
 # Rows, their mean length in words, and classes.
 SHAPES = {"tickets.xlsx": (800, 12, 6), "reviews.parquet": (25_000, 230, 2), "catalogue.jsonl": (120_000, 8, 200)}
 
@@ -57,7 +57,7 @@ class Bench:
         return self.timed("-m", "qiqc", *arguments, "--work", self.work, "--json")
 
     def stock(self, *arguments):
-        return self.timed(HERE / "bench_stock.py", *arguments)
+        return self.timed("-m", "scripts.speed.stock", *arguments)
 
     def against(self, title, ours, theirs):
         pairs = [(ours(), theirs()) for _ in range(self.rounds)]
@@ -90,7 +90,9 @@ class Bench:
     def networks(self):
         """Steady rates, all in one process and in turn."""
         self.qiqc("embed", "--data", self.full, "--vectors", "glove")
-        subprocess.run([sys.executable, HERE / "bench_networks.py", self.full, self.work, str(self.rounds)], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "scripts.speed.networks", self.full, self.work, str(self.rounds)], check=True
+        )
 
     def rcnn(self):
         self.train("rcnn", ["padded-rcnn", "bucketed-rcnn"])
@@ -123,14 +125,14 @@ class Bench:
     def small(self):
         folder = self.folder / "small"
         load.write_tables(folder, 2000, 500)
-        for name, options in ("default", []), ("rcnn", ["--model", "rcnn"]), ("dcnn", ["--model", "dcnn"]):
+        for name, options in ("offline", ["--offline"]), ("rcnn", ["--model", "rcnn"]), ("dcnn", ["--model", "dcnn"]):
             pairs = [
                 (self.qiqc("run", "--data", folder, *options, forget=[""]), self.timed("-c", "import tensorflow"))
                 for _ in range(self.rounds)
             ]
             print(f"2,000 rows, {name}: {median(a['s'] - b['s'] for a, b in pairs):.1f} s beyond importing TensorFlow")
-        self.qiqc("run", "--data", folder)
-        print(f"cached run: {median(self.qiqc('run', '--data', folder)['s'] for _ in range(5)):.2f} s")
+        self.qiqc("run", "--data", folder, "--offline")
+        print(f"cached run: {median(self.qiqc('run', '--data', folder, '--offline')['s'] for _ in range(5)):.2f} s")
         print(f"--help: {median(self.timed('-m', 'qiqc', '--help')['s'] for _ in range(5)):.2f} s")
 
     def predict(self):
@@ -175,7 +177,7 @@ class Bench:
         print(f"linear: {result['s']:.0f} s, {result['GB']:.2f} GB")
 
     def shapes(self):
-        """Every command and the Python API, with default settings but for one epoch, on other kinds of table."""
+        """Every command and the Python API, with one epoch of the offline recipe, on other kinds of table."""
         for name, shape in SHAPES.items():
             table, model = self.folder / name, self.folder / "model"
             text = load.write_shape(table, *shape)[0]
@@ -204,7 +206,7 @@ class Bench:
         for rows in 2000, 16_000, 100_000:
             folder = self.folder / f"rows-{rows}"
             load.write_tables(folder, rows, rows // 4)
-            options = "run", "--data", folder, "--folds", 4, *(["--epochs", 1] if rows > 20_000 else [])
+            options = "run", "--data", folder, "--offline", "--folds", 4, *(["--epochs", 1] if rows > 20_000 else [])
             self.against(
                 f"--jobs 2 against 1, {rows:,} rows",
                 partial(self.qiqc, *options, "--jobs", 2, forget=[""]),
@@ -233,6 +235,7 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "qiqc-bench"), help="takes 12 GB")
     options = parser.parse_args()
+    os.environ["PYTHONPATH"] = str(CHECKOUT)  # for the processes, which run in the scratch folder
     sys.stdout.reconfigure(line_buffering=True)
     bench = Bench(options.folder.absolute(), options.rounds)
     for part in options.parts:

@@ -2,24 +2,28 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-from bench_stock import SAMPLE_ROWS, stock_network
-from running import seconds
-
 from qiqc.commands.request import Request
 from qiqc.core.cache import Cache
-from qiqc.models.nn import fit
-from qiqc.models.nn.network import initial_arrays
+from qiqc.models.kinds import KINDS
+from qiqc.models.nn.dcnn import Dcnn
+from qiqc.models.nn.fit import Training
+from qiqc.models.nn.rcnn import Rcnn
 from qiqc.models.nn.score import network_logits
-from qiqc.models.plan import plan_for
+from qiqc.models.training import TrainingJob
 from qiqc.pipeline.members import Members
 from qiqc.pipeline.pipeline import Pipeline
+from qiqc.stages.artifacts.embedded import open_embedding
+from qiqc.stages.artifacts.member import MemberId
 from qiqc.stages.artifacts.prepared import Dataset
-from qiqc.stages.embed import load_embedded
+from qiqc.stages.train import training_data
+from scripts.running import seconds
+from scripts.speed.stock import SAMPLE_ROWS, stock_network
 
+BODIES = {"rcnn": Rcnn, "dcnn": Dcnn}
 # A preset, its precision, the rows to train on and to score, and its baselines.
 OURS = [
     ("rcnn", "bfloat16", 40_000, 250_000, ["padded-rcnn", "bucketed-rcnn"]),
@@ -34,21 +38,23 @@ OURS = [
 def our_network(pipeline, preset, precision, train_rows, score_rows):
     """With the batch size and dropout that the preset gets at full size."""
     settings = Request(config=preset, flags={"train.precision": precision}).settings()
-    model, dataset = settings.train.models[0], Dataset(pipeline.prepared.path)
-    architecture = Members(pipeline.cache, settings, pipeline.prepared, {model: pipeline.embedded}).architecture(model)
-    corpus, vectors = load_embedded(dataset, pipeline.embedded.path)
-    plan = plan_for(architecture, settings.train, len(dataset.rows("train")), pretrained=True)
-    targets, scored = np.eye(2, dtype=np.float32)[dataset.labels], corpus.take(dataset.rows("test")[:score_rows])
-    lesson = fit.Lesson(corpus, vectors, np.arange(train_rows), targets, scored, None, {})
-    training, arrays, pool = (
-        fit.Fit(architecture, plan, lesson, 0, preset),
-        initial_arrays(architecture, 0),
-        ThreadPoolExecutor(fit.SHARDS),
-    )
-    training.trainer.start_from({f"weights/{name}": array for name, array in arrays.items()})
+    (model,) = settings.train.models
+    prepared = pipeline.prepare()
+    embedded = pipeline.embed()
+    dataset = Dataset(prepared.path)
+    members = Members(pipeline.cache, settings, prepared, dataset, {model: embedded}, {})
+    design = members.design(MemberId(model=model, fold=0, seed=0))
+    data = training_data(dataset, open_embedding(KINDS[model].reads, dataset, embedded.path), fold=0)
+    data = replace(data, rows=data.rows[:train_rows])
+    scored = data.texts.take(dataset.rows("test")[:score_rows])
+
+    training = Training(BODIES[model], design.architecture, design.plan, data, TrainingJob(preset, 0, Path()))
+    arrays = training.initial_weights()
+    training.trainer.start_from(arrays)
+    pool = ThreadPoolExecutor(training.trainer.shards)
     return [
-        (lambda: training.train_epoch(1, fit.Clock(None, 0), pool), train_rows),
-        (lambda: network_logits(architecture, arrays, vectors, scored), score_rows),
+        (lambda: training.train_epoch(1, pool), train_rows),
+        (lambda: network_logits(BODIES[model], design.architecture, arrays, scored.vectors, scored.corpus), score_rows),
     ]
 
 

@@ -182,10 +182,11 @@ def test_probabilities_suit_new_rows_after_extra_train_of_another_mix(qiqc):
 
     write_csv("t.csv", ["text", "label"], rows(3000))
     write_csv("e.csv", ["text", "label"], [row for row in rows(6000) if row[1] or rng.random() < 0.2])
-    write_csv("new.csv", ["text"], [[word] for word in chances])
+    write_csv("new.csv", ["text"], [[f"{word} {rng.integers(10**9)}"] for word in chances for _ in range(100)])
     tables = "--train", "t.csv", "--extra-train", "e.csv", "--test", "new.csv"
     qiqc("run", *tables, "--model", "linear", "--set", "linear.c=0.01", "--probabilities", "p.csv")
-    np.testing.assert_allclose(pd.read_csv("p.csv").probability, list(chances.values()), atol=0.07)
+    means = pd.read_csv("p.csv").probability.to_numpy().reshape(len(chances), -1).mean(axis=1)
+    np.testing.assert_allclose(means, list(chances.values()), atol=0.07)
 
 
 def test_one_seed_gives_one_result_in_any_process(data, tmp_path):
@@ -212,7 +213,7 @@ GOOD = "".join(f"t{i},{i % 2}\n" for i in range(20))
         (GOOD, ["--epochs", 0], "train.epochs = 0"),
         (GOOD, ["--model", "cnn"], "'rcnn', 'dcnn'"),
         (GOOD, ["--time-budget", "soon"], "110m"),
-        (GOOD, ["--config", "nothing"], "Presets: competition"),
+        (GOOD, ["--config", "nothing"], "Presets: best, compact"),
         (GOOD, ["--vectors", "t.csv"], "not a vector file"),
         (GOOD, ["--out", "t.csv"], "would be lost"),
         (GOOD, ["--out", "t.csv/x"], "cannot be written"),

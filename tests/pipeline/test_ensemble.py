@@ -9,9 +9,10 @@ from conftest import SMOKE, read_csv
 
 from qiqc.core.settings import TrainSettings
 from qiqc.data.text import TextRules, encode
+from qiqc.models.lineup import Lineup
 from qiqc.models.training import Texts, TrainingData
-from qiqc.pipeline import pipeline
-from qiqc.pipeline.schedule import Schedule, members_of
+from qiqc.pipeline import ensemble
+from qiqc.pipeline.schedule import Schedule, members_of, on_shared_folds
 from qiqc.stages.artifacts.taught import SoftLabels
 from qiqc.stages.train import with_soft_labels
 
@@ -56,7 +57,7 @@ def test_a_run_that_was_cut_short_is_trained_again_when_there_is_time(qiqc, data
         "--json",
     )
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "RESERVED_SECONDS", 3600)
+        patch.setattr(ensemble, "RESERVED_SECONDS", 3600)
         assert qiqc(*arguments).json["train"]["cut_short"] == 1
     whole = qiqc(*arguments).json["train"]
     assert (whole["cut_short"], whole["folds"], whole["cached"]) == (0, [0, 1], False)
@@ -78,8 +79,9 @@ def test_the_schedule_fits_whole_folds_into_the_budget(budget, members, clock):
         summary = member.as_json() | {"completed": 1, "cut_short": False, "rows_per_second": 1}
         return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
 
-    wanted = members_of(("rcnn", "dcnn"), 3, TrainSettings(time_budget=budget))
-    assert len(Schedule(wanted, {}, train, 1, budget).run(None)) == members and clock.seconds <= budget
+    wanted = members_of(Lineup(models=("rcnn", "dcnn")), 3, TrainSettings(time_budget=budget))
+    trained = Schedule(wanted, {}, train, 1, budget).run(None)
+    assert len(on_shared_folds(trained)) == members and clock.seconds <= budget
 
 
 def test_soft_labels_are_mixed_with_a_rows_own_by_weight():

@@ -72,6 +72,12 @@ class Body(keras.Layer):
         """
         raise NotImplementedError
 
+    def summarise_in_training(
+        self, tables: list[tf.Tensor], batch: Batch, texts: tf.Tensor, seed: tf.Tensor
+    ) -> tf.Tensor:
+        """As `summarise`, for a body with dropout of its own. `seed` is an int32 scalar, new for each batch."""
+        return self.summarise(tables, batch, texts)
+
     def create_weights(self, dim: int) -> None:
         """Read one word, whose vector has `dim` numbers, so that Keras's layers create their weights."""
         first = tf.zeros([1, 1], tf.int32)

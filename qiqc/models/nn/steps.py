@@ -125,13 +125,18 @@ class Stepper:
         feature_mask = _dropout_mask(self.plan.dropout, (len(layout.rows), self.body.width), rng)
 
         results = (
-            self._gradients(part, layout.rows[texts], vector_mask, feature_mask[texts])
+            self._gradients(part, layout.rows[texts], vector_mask, feature_mask[texts], rng)
             for texts, part in batches.split(batch, self.body.training_slots)
         )
         return functools.reduce(_add, results)
 
     def _gradients(
-        self, batch: Batch, rows: np.ndarray, vector_mask: np.ndarray, feature_mask: np.ndarray
+        self,
+        batch: Batch,
+        rows: np.ndarray,
+        vector_mask: np.ndarray,
+        feature_mask: np.ndarray,
+        rng: np.random.Generator,
     ) -> ShardResult:
         words, batch = batches.distinct_words(batch)
         vectors = self.vectors[batches.pad_rows(words, self.word_multiple)]
@@ -141,6 +146,7 @@ class Stepper:
             row_weights=batches.pad_rows(self.data.weights[rows], self.text_multiple),
             vector_mask=vector_mask,
             feature_mask=batches.pad_rows(feature_mask, self.text_multiple),
+            seed=np.asarray(rng.integers(2**31), np.int32),
         )
         return ShardResult(words, self.trainer.gradients(vectors, examples))
 

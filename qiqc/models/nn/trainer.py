@@ -24,6 +24,7 @@ class Examples(NamedTuple):
     row_weights: np.ndarray  # [rows]; 0 after the last text
     vector_mask: np.ndarray  # [dim]; one mask serves every word, so that each distinct word is projected once
     feature_mask: np.ndarray  # [rows, width]
+    seed: np.ndarray = np.zeros((), np.int32)  # for any dropout inside the body
 
 
 class Gradients(NamedTuple):
@@ -66,6 +67,7 @@ class Trainer:
             row_weights=tf.TensorSpec([None]),
             vector_mask=tf.TensorSpec([architecture.dim]),
             feature_mask=tf.TensorSpec([None, self.network.body.width]),
+            seed=tf.TensorSpec([], tf.int32),
         )
         # Without packing, the shapes follow the texts' lengths, and XLA would compile again for each.
         gradients = tf.function(self._gradients, jit_compile=self.network.body.packed, autograph=False)
@@ -122,7 +124,7 @@ class Trainer:
             if self.tune_vectors:
                 tape.watch(vectors)
             tables = body.project(vectors * examples.vector_mask)
-            features = body.summarise(tables, examples.batch, tf.shape(examples.targets)[0])
+            features = body.summarise_in_training(tables, examples.batch, tf.shape(examples.targets)[0], examples.seed)
             # A row without a text may hold anything, such as the maximum of nothing, which would overflow.
             features = tf.where(examples.row_weights[:, None] > 0, features, 0.0)
             logits = self.network.output(features * examples.feature_mask)

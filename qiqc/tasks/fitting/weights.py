@@ -16,8 +16,6 @@ SMALLEST_WEIGHT = 1e-3  # No model may be turned upside down.
 
 def fit_weights(loss: Loss, models: list[str], biases: int) -> Blend:
     """A weight for each of `models`, and a bias of `biases` numbers, that minimise `loss`."""
-    from scipy.optimize import minimize
-
     count = len(models)
 
     def flat_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -26,10 +24,17 @@ def fit_weights(loss: Loss, models: list[str], biases: int) -> Blend:
 
     start = np.concatenate([np.full(count, 1 / count), np.zeros(biases)])
     bounds = [(SMALLEST_WEIGHT, None)] * count + [(None, None)] * biases
+    best = lbfgs(flat_loss, start, bounds=bounds).tolist()
+    return Blend(weights=dict(zip(models, best[:count], strict=True)), bias=best[count:])
+
+
+def lbfgs(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, **options: Any) -> np.ndarray:
+    """The minimum of a `loss` that also gives its gradient. The `options` are those of SciPy's `minimize`."""
+    from scipy.optimize import minimize
+
     # The optimiser's matrices are tiny. On a busy machine, BLAS's threads wait for each other 20 times as long.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        best = minimize(flat_loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
-    return Blend(weights=dict(zip(models, best[:count], strict=True)), bias=best[count:])
+        return minimize(loss, start, jac=True, method="L-BFGS-B", **options).x
 
 
 @functools.cache
