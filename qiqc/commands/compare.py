@@ -15,6 +15,7 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.manifest import spell_setting
 from qiqc.core.records import Record
 from qiqc.core.settings import ThresholdSettings
+from qiqc.models.kinds import KINDS
 from qiqc.pipeline.choices import Decision, decide, read_choice, try_threshold
 from qiqc.pipeline.runs import Run, all_runs
 from qiqc.stages.artifacts.blended import OutOfFold
@@ -96,7 +97,8 @@ def compare(work: Path) -> CompareResult:
             rows_and_task = run.dataset.validation_digest, min(run.summary.folds), run.dataset.task.name
             series.setdefault(rows_and_task, []).append(run)
         rows = [row for number, each in enumerate(series.values(), 1) for row in _rank(_candidates(each), number)]
-    differences = _differences({run.name: _settings_of(run) for run in runs})
+    unused_kinds = _unused_kinds(runs)
+    differences = _differences({run.name: _settings_of(run, unused_kinds) for run in runs})
     return CompareResult(runs=[row.replace(differs=differences[row.run]) for row in rows])
 
 
@@ -153,10 +155,18 @@ def _metric_for(newest_first: list[Candidate]) -> Metric:
     return METRICS[scores.metric] if scores.ap is None else AP
 
 
-def _settings_of(run: Run) -> Dotted:
+def _unused_kinds(runs: list[Run]) -> set[str]:
+    """A config file may have settings for kinds of model that none of these runs trained."""
+    used = {model for run in runs for model in (*run.summary.models, run.settings.train.teacher)}
+    return set(KINDS) - used
+
+
+def _settings_of(run: Run, unused_kinds: set[str]) -> Dotted:
     summary = run.summary
     every = run.settings.dotted(*run.settings.sections())
-    settings = {key: value for key, value in every.items() if key not in OPERATING_POINT}
+    # Several kinds share one checkpoint, under the name of the first.
+    unused = {key for key in every if key.partition(".")[0] in unused_kinds and not key.endswith(".checkpoint")}
+    settings = {key: value for key, value in every.items() if key not in OPERATING_POINT and key not in unused}
     tables = {name: f"{path.name}@{summary.table_digests.get(name, '')[:4]}" for name, path in summary.tables.items()}
     vectors = "+".join(source.name for source in summary.sources) or "none"
     return settings | tables | {"train.models": "+".join(summary.models), "vectors": vectors}

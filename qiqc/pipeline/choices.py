@@ -181,11 +181,11 @@ def _fetch_rule(
     recipe = Recipe(
         stage="threshold",
         title="tune-threshold",
-        settings=flatten({"threshold": settings.as_json()}),
+        settings=flatten({"threshold": settings.as_json()}) | {"growth": run.row_growth},
         inputs={"prepare": run.prepared.digest, "train": run.entry.digest, **inputs},
         code=run.cache.code_digest(tune_threshold),
     )
-    return run.cache.fetch(recipe, build)
+    return run.cache.fetch(recipe, lambda folder: build(folder).allowing_for_more_rows(run.row_growth))
 
 
 def _choice_path(run: Run) -> Path:

@@ -120,6 +120,7 @@ def test_compare_tells_progress_from_noise_and_names_runs(qiqc, data):
     best, second, third, last = qiqc("compare", "--json").json["runs"]
     assert {best["run"], second["run"]} == twins and second["ap_interval"][0] < 0 < second["ap_interval"][1]
     assert third["run"] == poor and third["ap_interval"][1] < 0 and third["differs"]["train.models"] == "rcnn"
+    assert "rcnn.context" in third["differs"] and "dcnn.k_top" not in third["differs"]
     assert (last["run"], last["comparable"]) == (elsewhere, False) and "not comparable" in qiqc("compare").out
     qiqc("submit", "--run", poor)
     assert Path("submission.csv").read_text() == first_submission
