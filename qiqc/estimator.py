@@ -44,6 +44,7 @@ class _TextEstimator(BaseEstimator):
         seed: int | None = None,
         settings: Mapping[str, Any] | None = None,
         work: PathLike | None = None,
+        offline: bool = False,
     ) -> None:
         """Every parameter that is None is chosen from the data, as on the command line.
 
@@ -57,6 +58,7 @@ class _TextEstimator(BaseEstimator):
             seed: Seeds the training, and leaves the folds as they are.
             settings: Any other settings, by `section.key`, such as `{"rcnn.cell": "gru"}`.
             work: A folder in which to cache the artifacts. Without it, nothing is kept.
+            offline: Whether to download nothing. Otherwise the default models may fetch a pretrained encoder.
         """
         self.model = model
         self.vectors = vectors
@@ -67,6 +69,7 @@ class _TextEstimator(BaseEstimator):
         self.seed = seed
         self.settings = settings
         self.work = work
+        self.offline = offline
 
     def export(self, folder: PathLike) -> None:
         """Write the fitted model to `folder`, for `qiqc.load` and `qiqc predict` to open."""
@@ -111,6 +114,8 @@ class _TextEstimator(BaseEstimator):
             config=None if self.config is None else str(self.config),
         )
         settings = with_auto_as_default({key: _plain(value) for key, value in (self.settings or {}).items()})
+        if self.offline:
+            settings["train.offline"] = True
         return request.replace(flags=with_absolute_checkpoints(settings, os.getcwd()) | request.flags | columns)
 
     def __sklearn_tags__(self) -> Any:

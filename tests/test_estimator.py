@@ -63,6 +63,11 @@ def test_sample_weight_settles_a_disagreement(model):
     assert chance_of_mixed([1, 1, 1, 0.01]) > chance_of_mixed([1, 1, 0.01, 1]) + 0.1
 
 
+def test_offline_reaches_the_settings():
+    fitted = TextClassifier("linear", offline=True).fit(TEXTS, HOLDS[:, 0])
+    assert fitted.model_.settings["train"]["offline"] is True
+
+
 def test_labels_that_would_be_merged_are_refused():
     with pytest.raises(QiqcError, match="mean the same"):
         TextClassifier("linear").fit(TEXTS, np.array(["Spam", "spam", "ok"] * 100))

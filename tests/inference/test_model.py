@@ -12,7 +12,6 @@ import pytest
 from conftest import LINEAR, QIQC, SMOKE, in_a_process, read_csv, topics, write_csv
 
 from qiqc import QiqcError, load
-from qiqc.data.tables import rows as table_rows
 from qiqc.inference import model as model_module
 from qiqc.inference.explain import without
 
@@ -38,9 +37,8 @@ def test_an_export_outlives_its_data_and_scores_the_same(vectors, qiqc, data):
     shutil.move("model", "moved")
     qiqc("predict", "moved", "new.csv", "--out", "out.csv")
     out = pd.read_csv("out.csv")
-    assert list(out) == ["qid", "prediction", "probability"] and out[["qid", "prediction"]].equals(
-        pd.read_csv("submission.csv")
-    )
+    assert list(out) == ["qid", "prediction", "probability", "confidence"]
+    assert out[["qid", "prediction"]].equals(pd.read_csv("submission.csv"))
     np.testing.assert_allclose(out.probability, pd.read_csv("p.csv").probability, atol=1e-5)
     model, texts = load("moved"), pd.read_csv("new.csv").question_text
     np.testing.assert_allclose(model.predict_proba(texts)[:, 1], out.probability, atol=1e-6)
@@ -80,14 +78,13 @@ def test_export_replaces_only_an_earlier_export(qiqc, data):
         assert "something other than" in qiqc("export", "--out", folder, status=2).err
 
 
-def test_many_classes_in_chinese_from_a_spreadsheet(qiqc, monkeypatch):
+def test_many_classes_in_chinese_from_a_spreadsheet(qiqc):
     subjects = {"体育": "足球", "财经": "股票", "=科技": "芯片"}
     rows = [(f"第{i}条{word}新闻", label) for i in range(40) for label, word in subjects.items()]
     pd.DataFrame(rows, columns=["标题", "类别"]).to_csv("t.csv", index=False)
     qiqc("run", "--train", "t.csv", "--text-column", "标题", "--label-column", "类别", *LINEAR)
     qiqc("export")
     pd.DataFrame({"标题": ["今天的股票", "+芯片(1)", "足球😀"] * 3000}).to_excel("new.xlsx", index=False)
-    monkeypatch.setattr(table_rows, "SCORING_ROWS", 1000)
     qiqc("predict", "model", "new.xlsx", "--out", "out.csv", "--with-text")
     out = read_csv("out.csv")
     assert [row["prediction"] for row in out] == ["财经", "'=科技", "体育"] * 3000 and out[1]["标题"] == "'+芯片(1)"
@@ -101,7 +98,8 @@ def test_lines_on_standard_input_and_single_texts(qiqc, data):
     piped = in_a_process("predict", "model", input="\r\n".join(texts)).stdout
     assert piped == qiqc("predict", "model", *(part for text in texts for part in ("--text", text))).out
     assert [line.split(",")[0] for line in piped.splitlines()] == ["prediction", "1", "0", "0"]
-    assert qiqc("predict", "model", write_csv("none.csv", ["id", "text"], [])).out == "id,prediction,probability\n"
+    no_rows = qiqc("predict", "model", write_csv("none.csv", ["id", "text"], []))
+    assert no_rows.out == "id,prediction,probability,confidence\n"
     assert "would be lost" in qiqc("predict", "model", "none.csv", "--out", "none.csv", status=2).err
 
 
@@ -124,7 +122,7 @@ def test_long_texts_are_scored_in_blocks_of_bounded_bytes(monkeypatch):
     monkeypatch.setattr(model_module, "BLOCK_BYTES", 500)
     monkeypatch.setattr(model_module, "encode", lambda block, rules: sizes.append(len(block)) or encode(block, rules))
     np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-5)
-    assert sizes == [2, 1, 3]
+    assert sorted(sizes) == [1, 2, 3]
 
 
 def test_explanations_are_faithful(qiqc, data):

@@ -42,6 +42,12 @@ def test_a_text_is_read_up_to_max_len(name):
     np.testing.assert_allclose([whole, *logits(long.take(np.array([0])))], [cut, cut], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["gru", "towers"])
+def test_tables_that_are_folded_in_parts_give_the_same_logits(name, monkeypatch):
+    monkeypatch.setattr(score, "WORDS_AT_ONCE", 7)
+    np.testing.assert_allclose(scorer(name).logits(TEXTS), oracle_logits(name, random_weights(name)), atol=1e-5)
+
+
 def test_texts_with_too_many_words_for_one_table_are_scored_in_parts(monkeypatch):
     monkeypatch.setattr(score, "MAX_TABLE_BYTES", 2000)
     small = scorer("lstm")

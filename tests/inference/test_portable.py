@@ -14,7 +14,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import tokenizers
-from conftest import LINEAR, topics
+from conftest import LINEAR, SMOKE, topics
 from sklearn.metrics import f1_score
 from tiny_checkpoint import write_checkpoint
 
@@ -110,6 +110,18 @@ def test_a_blend_gives_its_portable_part_calibrated_afresh(qiqc, data, tmp_path)
     f1 = f1_score(rows.label == "1", rows.probability >= part["threshold"])
     assert f"-> {f1:.4f}" in qiqc("export", "--onnx", "--out", "part").out
     assert "Export without --onnx" in qiqc("predict", "part", "--text", "why", status=2).err
+
+
+def test_a_compact_export_leaves_the_checkpoints_vectors_out(qiqc, tmp_path):
+    write_checkpoint(tmp_path / "tiny")
+    table = topics(tmp_path / "t.csv", "ab")
+    qiqc("run", "--train", table, *SMOKE, "--model", "compact", "--set", "encoder.checkpoint=tiny", "--epochs", 1)
+    qiqc("export", "--out", "model")
+    model = load("model")
+    assert model.pieces.vectors is None
+    expected = model.predict_proba(TEXTS)
+    qiqc("export", "--onnx", "--out", "model")  # Either form of export replaces the other.
+    np.testing.assert_allclose(without_qiqc("model", TEXTS), expected, atol=1e-5)
 
 
 def test_a_run_with_no_portable_model_is_told_what_to_train(qiqc, tmp_path):
