@@ -314,3 +314,9 @@ def test_backslashes_before_quotes_are_escapes_only_if_the_file_is_not_valid_csv
         read = for_training(saved(tmp_path, content))
         assert read.texts == texts
         assert ("not standard CSV" in read.notices) == (content == escaped)
+
+
+def test_a_title_set_apart_from_a_table_without_a_header_is_passed_over(tmp_path):
+    read = for_training(saved(tmp_path, "Our survey,\n,\n" + as_csv(PAIRS)))
+    assert (read.texts, read.labels) == (TEXTS, LABELS)
+    assert "'Our survey'" in read.notices

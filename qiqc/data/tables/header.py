@@ -85,7 +85,9 @@ def find_start(rows: Sequence[NumberedRow], familiar: Collection[str], header: b
         return first_full
     if last_short.is_header and count_filled(last_short.first[1]) > 1:
         return last_short
-    return start_at(comments)
+    # Above a table without a header, only a blank line tells a title from a row that lacks its label.
+    is_set_apart = first_full.first[0] > last_short.first[0] + 1 + "".join(last_short.first[1]).count("\n")
+    return first_full if is_set_apart and count_filled(last_short.first[1]) == 1 else start_at(comments)
 
 
 def _judge(cells: list[str], columns: list[Contents], familiar: Collection[str]) -> tuple[bool | None, int]:
