@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tiny_networks import CORPUS, LENGTHS, MAX_LEN, NETWORKS, VECTORS, oracle_logits, random_weights
 
 from qiqc.data.corpus import Corpus, offsets_of
@@ -46,6 +48,16 @@ def test_a_text_is_read_up_to_max_len(name):
 def test_tables_that_are_folded_in_parts_give_the_same_logits(name, monkeypatch):
     monkeypatch.setattr(score, "WORDS_AT_ONCE", 7)
     np.testing.assert_allclose(scorer(name).logits(TEXTS), oracle_logits(name, random_weights(name)), atol=1e-5)
+
+
+@given(st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=MAX_LEN), min_size=2, max_size=4))
+def test_k_max_pooling_of_repeated_words_whose_values_tie(texts):
+    _, architecture, oracle = NETWORKS["maximum"]
+    weights = random_weights("maximum")
+    features = np.array([oracle(VECTORS[text].astype(float), weights, architecture.sizes) for text in texts])
+    corpus = Corpus([], np.concatenate(texts), offsets_of(np.array(list(map(len, texts)))))
+    expected = features @ weights["output/kernel"] + weights["output/bias"]
+    np.testing.assert_allclose(scorer("maximum").logits(Texts(corpus, VECTORS)), expected, atol=1e-5)
 
 
 def test_texts_with_too_many_words_for_one_table_are_scored_in_parts(monkeypatch):

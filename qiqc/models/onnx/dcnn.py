@@ -10,6 +10,8 @@ from qiqc.models.onnx.body import Batch, OnnxBody
 from qiqc.models.onnx.graph import Graph, Value
 
 POSITIONS = 1  # the axis
+# [texts, channels]. ONNX takes sizes of one name to be equal throughout a graph, and layers differ, so these have none.
+ONE_POSITION = (None, None)
 
 
 class OnnxDcnn(OnnxBody):
@@ -77,9 +79,43 @@ def _overlap_add(graph: Graph, products: list[Value]) -> Value:
 
 
 def _k_max_pooling(graph: Graph, x: Value, k: Value) -> Value:
-    """Step 3. A sentence with fewer than k positions first gains zeros."""
+    """Step 3. A sentence with fewer than k positions first gains zeros.
+
+    ONNX's TopK sorts one channel of one text at a time. Going along the positions, for all of them at once, is faster.
+    """
     missing = graph.Max(graph.Sub(k, graph.Shape(x, start=POSITIONS, end=POSITIONS + 1)), 0)
     x = graph.Pad(x, graph.Concat([0, 0, 0, 0], missing, [0], axis=0))
-    _, places = graph.several(2, "TopK", x, k, axis=POSITIONS, sorted=0)
-    in_order, _ = graph.several(2, "TopK", places, k, axis=POSITIONS, largest=0)
-    return graph.GatherElements(x, in_order, axis=POSITIONS)
+    x = graph.Transpose(x, perm=[1, 0, 2])  # [positions, texts, channels], as in the two functions below
+    places = _places_among(graph, x, _k_largest(graph, x, k))
+    room = graph.ConstantOfShape(graph.Concat(graph.Add(k, 1), graph.Shape(x, start=1), axis=0))
+    pooled = graph.Slice(graph.ScatterElements(room, places, x), [1], graph.Add(k, 1))
+    return graph.Transpose(pooled, perm=[1, 0, 2])
+
+
+def _k_largest(graph: Graph, x: Value, k: Value) -> Value:
+    """The k largest values, from the largest down, by an insertion sort: [k, texts, channels]."""
+    step = Graph(outer=graph)
+    largest = step.input(np.float32, [None, *ONE_POSITION])
+    value = step.input(np.float32, ONE_POSITION)
+    # Each place is offered the new value or, if that goes further up, the one that it pushes down.
+    pushed_down = step.Min(step.Slice(largest, [0], [-1]), value)
+    step.output(step.Max(largest, step.Concat(step.Unsqueeze(value, [0]), pushed_down, axis=0)))
+    lowest = graph.Expand(-np.inf, graph.Concat(k, graph.Shape(x, start=1), axis=0))
+    return graph.scan(step, [lowest], [x])[0]
+
+
+def _places_among(graph: Graph, x: Value, largest: Value) -> Value:
+    """Number the values that are among the `largest` from 1, in their order, and give the others 0."""
+    least = graph.Gather(largest, -1)
+    ties = graph.ReduceSum(graph.cast(graph.Equal(largest, least), np.float32), [0], keepdims=0)
+
+    step = Graph(outer=graph)
+    count, ties_left, value = (step.input(np.float32, ONE_POSITION) for _ in range(3))
+    kept_tie = step.Min(step.cast(step.Equal(value, least), np.float32), ties_left)  # The earliest ones are kept.
+    kept = step.Add(step.cast(step.Greater(value, least), np.float32), kept_tie)
+    count = step.Add(count, kept)
+    step.output(count)
+    step.output(step.Sub(ties_left, kept_tie))
+    step.output(step.Mul(count, kept))
+    *_, places = graph.scan(step, [graph.ConstantOfShape(graph.Shape(least)), ties], [x])
+    return graph.cast(places, np.int32)
