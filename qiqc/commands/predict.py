@@ -74,7 +74,7 @@ def predict(
     if out:
         check_outputs({"--out": out}, [*folder.glob("*"), *read])
         check_output_name(out)
-    model = load(folder)
+    model = load(folder, mapped=bool(texts))
     answer_names = list(model.task.answer_columns(model.rule, np.zeros((0, model.task.outputs)), top))
     source = open_source(model, file, texts, reading or DataSettings())
     copied = CopiedColumns(source, with_text, keep_columns, answer_names)
