@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from qiqc.core.errors import QiqcError
+from qiqc.core.progress import log
 from qiqc.core.records import Json
 from qiqc.models.architecture import Pooling
 from qiqc.models.checkpoint_files import MODULES_FILE, POOLING_FILE, PROMPTS_FILE, read_json
@@ -24,30 +25,28 @@ class Declared(NamedTuple):
 
 
 def read_declarations(folder: Path, name: str) -> Declared:
-    """What the checkpoint `name` declares in its `folder`. It raises if qiqc's encoder would compute something else."""
+    """What the checkpoint `name` declares in its `folder`. What qiqc does not compute gets a notice."""
     if not (folder / MODULES_FILE).is_file():
         return Declared()
 
-    def unsupported(what: str) -> QiqcError:
-        return QiqcError(
-            f"{name} declares {what}, which qiqc does not compute. Choose another checkpoint. "
-            f"To use the mean of this one's last states, name a copy of {folder} without {MODULES_FILE}."
-        )
+    def pass_over(what: str, instead: str) -> None:
+        log.warning("%s declares %s, which qiqc does not compute. It %s.", name, what, instead)
 
     modules = [module["type"].rpartition(".")[2] for module in read_json(folder / MODULES_FILE, list)]
     for module in modules:
         if module not in MODULES:
-            raise unsupported(f"a {module} module")
+            pass_over(f"a {module} module", "fits its own output layer in that place")
     if "Pooling" in modules and not (folder / POOLING_FILE).is_file():
         raise QiqcError(f"{name} has {MODULES_FILE} but no {POOLING_FILE}. Download the whole checkpoint again.")
 
     pooling = _optional_json(folder / POOLING_FILE)
     modes = _pooling_modes(pooling)
     if len(modes) > 1 or modes[0] not in get_args(Pooling):
-        raise unsupported(f"pooling by {' and '.join(modes)}")
+        pass_over(f"pooling by {' and '.join(modes)}", "takes the mean of the last states")
+        modes = ["mean"]
     prompt = _prompt(_optional_json(folder / PROMPTS_FILE))
     if prompt and not pooling.get("include_prompt", True):
-        raise unsupported("pooling that leaves out its prompt")
+        pass_over("pooling that leaves out its prompt", "pools the prompt too")
     return Declared(modes[0], "Normalize" in modules, prompt)
 
 

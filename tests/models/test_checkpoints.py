@@ -177,11 +177,22 @@ def test_pooling_may_be_declared_by_flags(folder):
         ({"pooling": {"pooling_mode_lasttoken": True}}, "pooling by lasttoken"),
         ({"pooling": {"pooling_mode": ["cls", "mean"]}}, "pooling by cls and mean"),
         ({"pooling": {"include_prompt": False}, "prompts": {"classification": "so "}}, "leaves out its prompt"),
+    ],
+)
+def test_what_qiqc_does_not_compute_gets_a_notice(declared, message, folder, caplog):
+    tiny.declare(folder, **declared)
+    assert load_checkpoint(str(folder)).sizes.pooling == "mean"
+    assert message in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
         ({"pooling": {}, "default_prompt_name": "missing"}, "damaged"),
         ({"pooling": []}, "not a JSON object"),
     ],
 )
-def test_what_qiqc_would_compute_differently_is_refused(declared, message, folder):
+def test_a_damaged_declaration_is_refused(declared, message, folder):
     tiny.declare(folder, **declared)
     with pytest.raises(QiqcError, match=message):
         load_checkpoint(str(folder))
