@@ -14,7 +14,7 @@ from qiqc.core.settings import NetworkTraining, Size
 from qiqc.models.architecture import Architecture, RcnnSizes
 from qiqc.models.kind import Design, Situation
 from qiqc.models.networks import network_kind
-from qiqc.models.plan import word_network_plan
+from qiqc.models.plan import Plan, Workload, word_network_plan
 from qiqc.models.training import TUNED_VECTORS, Arrays, Fitted, Texts, TrainingData, TrainingJob
 
 if TYPE_CHECKING:
@@ -44,9 +44,16 @@ def _design(section: CompactSettings, situation: Situation) -> Design:
     dim = min(section.dim or min(DEFAULT_DIM, fitting_dim), situation.checkpoint.dim)
     sizes = CompactSizes.model_validate(section.model_dump(include=set(CompactSizes.model_fields)))
     architecture = Architecture(sizes=sizes, dim=dim, outputs=situation.outputs, max_len=situation.checkpoint.max_len)
-    plan = word_network_plan(situation.workload).replace(tune_vectors=True)
-    plan = plan.overridden_by(situation.train).overridden_by(section)
+    plan = _default_plan(situation.workload).overridden_by(situation.train).overridden_by(section)
     return Design(flatten({"train": plan.as_json(), NAME: sizes.as_json() | {"dim": dim}}), plan, architecture)
+
+
+def _default_plan(workload: Workload) -> Plan:
+    plan = word_network_plan(workload).replace(tune_vectors=True)
+    if not workload.taught:
+        return plan
+    # So small a network needs longer and larger steps to follow its teacher, and tuned vectors need some noise.
+    return plan.replace(epochs=max(plan.epochs, 7), learning_rate=8e-3, vector_dropout=0.1, word_dropout=0.03)
 
 
 def _fit(design: Design, data: TrainingData, job: TrainingJob) -> Fitted:
