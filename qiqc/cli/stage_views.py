@@ -98,11 +98,10 @@ def _train(result: "TrainResult", names_table: bool) -> Lines:
         yield f"trained on {result.tables['train']}"
     if result.lineup and result.lineup.reason:
         yield f"chose {result.lineup.describe()}"
-    total_weight = sum(result.weights.values())
     for model, score in result.model_ap.items():
         line = f"{model}: validation {result.ranking} {score:.4f}, {result.rows_per_second[model]:,.0f} rows/s"
-        if len(result.models) > 1 and total_weight:
-            line += f", {result.weights[model] / total_weight:.0%} of the blend"
+        if len(result.models) > 1 and result.shares:
+            line += f", {result.shares[model]:.0%} of the blend"
         yield line
     if result.dropped:
         yield f"dropped, since the blend is as good without: {', '.join(result.dropped)}"

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from qiqc.core.errors import QiqcError
 from qiqc.core.machine import cores
 from qiqc.core.records import Json
+from qiqc.core.settings import MAX_TOKENS
 from qiqc.data.corpus import Corpus
 from qiqc.data.tables.columns import Columns
 from qiqc.data.text import TextRules, encode, join_fields
@@ -139,8 +140,8 @@ class TextBlock:
             return Texts(self.words())
         if reads == "pieces":
             return self._pieces().as_read_by(member.arrays)
-        assert member.architecture and self._model.vocabulary
-        corpus = self.words().fitted(member.architecture.max_len)
+        assert self._model.vocabulary
+        corpus = self.words().fitted(member.architecture.max_len if member.architecture else MAX_TOKENS)
         if TUNED_VECTORS in member.arrays:
             return Texts(corpus, self._model.vocabulary.table(corpus.words, member.arrays[TUNED_VECTORS]))
         if "vectors" not in self._made:

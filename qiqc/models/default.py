@@ -14,16 +14,17 @@ from qiqc.models.plan import ENCODER_EPOCHS, EPOCHS_WITH_PRETRAINED_VECTORS, for
 
 LINEAR_HELPS_BELOW = 200_000  # rows; above it the linear model adds little to a network, and costs much
 
-# The time allowed grows with the rows, from the least to the most.
-SECONDS_PER_ROW = 0.1
-LEAST_SECONDS = 100
-MOST_SECONDS = 720
-BEST_EFFORT = 5  # times as long
+# The time allowed grows with the rows, from the least to the most. A machine half as fast still takes about
+# 2 minutes for 1,000 rows, and about 15 for any table.
+SECONDS_PER_ROW = 0.07
+LEAST_SECONDS = 70
+MOST_SECONDS = 500
+BEST_EFFORT = 6  # times as long
 BUDGET_SHARE = 0.8  # of a time budget; the rest is a margin for a slower machine
 
-START_SECONDS = 12  # for importing TensorFlow and compiling a scorer
-COMPILE_SECONDS = 10  # for each network that is trained
-TUNED_PIECES_PER_SECOND = 4500  # for an encoder of size 1
+START_SECONDS = 6  # for importing TensorFlow and compiling a scorer
+COMPILE_SECONDS = 8  # for each network that is trained
+TUNED_PIECES_PER_SECOND = 6500  # for an encoder of size 1
 FROZEN_PIECES_PER_SECOND = 17_000
 ATTENTION_LENGTH = 700  # pieces; at this length limit, attention doubles an encoder's work
 PIECES_PER_DERIVED_WORD = 5

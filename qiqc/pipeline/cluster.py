@@ -33,7 +33,8 @@ class Cluster:
         self._sent: dict[Path, Any] = {}  # each folder's future, whose files every worker holds
         self._busy: list[str] = []  # a worker's address for each step that it runs
         self._lock = threading.Lock()
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for logger in "distributed", "distributed.client":  # Dask gives the second a level of its own.
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

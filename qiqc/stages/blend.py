@@ -93,6 +93,7 @@ def blend(
         models=models,
         folds=folds,
         weights=fitted.weights,
+        shares=_shares(fitted.weights, valid_logits),
         ap=task.ranking_score(targets, valid.estimates),
         model_ap={model: task.ranking_score(targets, task.link(logits)) for model, logits in valid_logits.items()},
         validation_rows=len(rows),
@@ -100,6 +101,12 @@ def blend(
         rows_per_second={member.summary.model: member.summary.rows_per_second for member in members},
         cut_short=sum(member.summary.cut_short for member in members),
     )
+
+
+def _shares(weights: dict[str, float], logits: LogitsByModel) -> dict[str, float]:
+    """A weight alone says little, since the models' logits differ in scale."""
+    spreads = {model: weight * float(logits[model].std(axis=0).mean()) for model, weight in weights.items()}
+    return {model: spread / (sum(spreads.values()) or 1) for model, spread in spreads.items()}
 
 
 def _mean(arrays: Iterable[np.ndarray]) -> np.ndarray:

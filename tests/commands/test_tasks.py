@@ -50,7 +50,8 @@ def test_several_labels(qiqc, table):
     assert f1_score(indicators, model.predict(table.text[400:]), average="macro") > 0.95
     words = model.explain("why smug lazy", "lazy")["words"]
     assert max(words, key=lambda word: word["contribution"])["word"] == "lazy"
-    assert "macro F1" in qiqc("compare").out
+    qiqc("tune-threshold", "--metric", "micro-f1")
+    assert "micro F1" in qiqc("compare").out
 
 
 def test_a_number(qiqc, table):

@@ -10,6 +10,7 @@ import oracles
 from qiqc.data.corpus import Corpus, offsets_of
 from qiqc.models.architecture import Architecture, DcnnSizes, EncoderSizes, RcnnSizes
 from qiqc.models.nn import batches, packing
+from qiqc.models.nn.body import Body
 from qiqc.models.nn.dcnn import Dcnn
 from qiqc.models.nn.encoder import Encoder
 from qiqc.models.nn.network import Network
@@ -38,6 +39,12 @@ def tiny(body, sizes, oracle=None):
     return Tiny(body, Architecture(sizes=sizes, dim=DIM, outputs=OUTPUTS, max_len=MAX_LEN), oracle)
 
 
+class RandomEncoder(Encoder):
+    """With no checkpoint to start from, it draws its weights as the other networks do."""
+
+    initializer = Body.initializer
+
+
 NETWORKS = {
     "lstm": tiny(Rcnn, RcnnSizes(context=5, latent=7), oracles.rcnn),
     "gru": tiny(Rcnn, RcnnSizes(cell="gru", context=5, latent=7), oracles.rcnn),
@@ -47,7 +54,7 @@ NETWORKS = {
     "rowwise": tiny(
         Dcnn, DcnnSizes(towers=((7, 5),), channels=(3, 2), convolution="rowwise", fold="all", k_top=4), oracles.dcnn
     ),
-    "encoder": tiny(Encoder, EncoderSizes(layers=1, heads=2, inner=12, positions=MAX_LEN, epsilon=1e-12)),
+    "encoder": tiny(RandomEncoder, EncoderSizes(layers=1, heads=2, inner=12, positions=MAX_LEN, epsilon=1e-12)),
 }
 
 

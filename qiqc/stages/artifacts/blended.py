@@ -23,6 +23,7 @@ class BlendSummary(Record):
     models: list[str]
     folds: list[int]
     weights: dict[str, float]  # by model
+    shares: dict[str, float] = {}  # how much each model moves the blend, out of 1; format 1 had none
     ap: float  # `Task.ranking_score`, out of fold
     model_ap: dict[str, float]  # the same, for each model alone
     validation_rows: int
