@@ -16,6 +16,8 @@ from qiqc.stages.artifacts.prepared import Dataset
 from qiqc.tasks.blend import LogitsByModel
 
 LEAST_GAIN = 0.005  # the share of the loss that a model must save the blend to keep its place
+# At an equal loss, a fine-tuned encoder gets more rows right than a frozen one. So that must win by this share.
+FROZEN_HANDICAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,18 +58,22 @@ def useful_models(dataset: Dataset, members: list[TrainedMember], may_drop: bool
         logits = {model: validation.logits[model] for model in models}
         return task.calibrated_loss(task.calibrate(logits, targets).logits(logits), targets)
 
-    def best_without_one_of(models: tuple[str, ...], candidates: Iterable[str]) -> tuple[str, ...]:
-        return min((tuple(model for model in models if model != left_out) for left_out in candidates), key=loss)
+    def handicapped_loss(models: tuple[str, ...]) -> float:
+        return loss(models) * (1 + FROZEN_HANDICAP * any(KINDS[model].head_only for model in models))
 
     kept = tuple(validation.logits)
     while len(encoders := [model for model in kept if KINDS[model].is_encoder]) > 1:
-        kept = best_without_one_of(kept, encoders)
+        kept = min(_without_one_of(kept, encoders), key=handicapped_loss)
     while may_drop and len(kept) > 1:
-        fewer = best_without_one_of(kept, kept)
+        fewer = min(_without_one_of(kept, kept), key=loss)
         if loss(fewer) > loss(kept) * (1 + LEAST_GAIN):
             break
         kept = fewer
     return list(kept)
+
+
+def _without_one_of(models: tuple[str, ...], candidates: Iterable[str]) -> list[tuple[str, ...]]:
+    return [tuple(model for model in models if model != left_out) for left_out in candidates]
 
 
 def blend(
