@@ -14,7 +14,7 @@ from qiqc.models.onnx.encoder import OnnxEncoder
 from qiqc.models.onnx.rcnn import OnnxRcnn
 from qiqc.models.training import Texts
 
-ONNX_BODIES = {"Rcnn": OnnxRcnn, "Dcnn": OnnxDcnn, "Encoder": OnnxEncoder}
+ONNX_BODIES = {"Rcnn": OnnxRcnn, "Dcnn": OnnxDcnn, "RandomEncoder": OnnxEncoder}
 TEXTS = Texts(CORPUS, VECTORS)
 
 
