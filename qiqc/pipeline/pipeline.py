@@ -109,7 +109,8 @@ class Pipeline:
     def _embed_words(self, embedder: Embedder, lineup: Lineup | None) -> Entry:
         if self.embedded is None:
             sources = self._given_sources()
-            if not sources and lineup and lineup.derives_vectors and lineup.checkpoint:
+            declined = bool(self.inputs.vectors)  # With no sources, that was --vectors none.
+            if not (sources or declined) and lineup and lineup.derives_vectors and lineup.checkpoint:
                 sources = [checkpoint_source(lineup.checkpoint)]
             self.embedded = embedder.words(sources)
             self.sources_used = sources

@@ -28,7 +28,8 @@ def members_of(lineup: Lineup, folds: int, settings: TrainSettings) -> list[Memb
     fills_the_budget = settings.time_budget and not (lineup.refit or lineup.automatic)
     seeds = settings.seeds or (SEEDS_UNDER_A_BUDGET if fills_the_budget else 1)
     # A model that cannot be hurried goes first, and the others share the time that it leaves.
-    ordered = sorted(dict.fromkeys(lineup.models), key=lambda model: KINDS[model].iterative)
+    # An encoder needs far more than an equal share, so it goes last and gets all that remains.
+    ordered = sorted(dict.fromkeys(lineup.models), key=lambda model: (KINDS[model].iterative, KINDS[model].is_encoder))
     members = []
     for repeat, fold, model in itertools.product(range(seeds), range(folds), ordered):
         member = MemberId(model=model, fold=fold, seed=0, validates_only=lineup.refit)

@@ -39,8 +39,9 @@ def is_current(run: Run, inputs: Inputs, settings: Settings) -> bool:
 
 def _same_embeddings(run: Run, inputs: Inputs, settings: Settings) -> bool:
     sources = find_sources(inputs.vectors, inputs.folder, settings.vectors)
-    if run.summary.lineup and run.summary.lineup.automatic and (sources or inputs.vectors):
-        return False
+    chose_for_itself = run.summary.lineup and run.summary.lineup.automatic
+    if chose_for_itself and (sources or inputs.vectors) and settings.train.effort != "best":
+        return False  # With these vectors, the default would now be the RCNN.
     if not any(KINDS[model].reads == "vectors" for model in run.summary.embedded):
         sources = []
     elif not (sources or inputs.vectors):

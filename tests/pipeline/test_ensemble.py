@@ -103,3 +103,17 @@ def test_a_kinds_own_settings_win_and_leave_its_teacher_alone(qiqc, data):
     manifests = [json.loads(path.read_text()) for path in Path("artifacts").glob("member/*/manifest.json")]
     rates = {each["settings"]["model"]: each["settings"]["train.learning_rate"] for each in manifests}
     assert rates == {"rcnn": 0.005, "dcnn": 0.02}
+
+
+def test_an_encoder_gets_the_time_that_the_other_models_leave(clock):
+    deadlines = {}
+
+    def train(member, deadline):
+        deadlines[member.model] = deadline
+        clock.seconds += 10
+        summary = member.as_json() | {"completed": 1, "cut_short": False, "rows_per_second": 1}
+        return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
+
+    wanted = members_of(Lineup(models=("encoder", "rcnn", "linear")), 1, TrainSettings(time_budget=300, seeds=1))
+    Schedule(wanted, {}, train, 1, 300).run(None)
+    assert deadlines["encoder"] == 300 > deadlines["rcnn"]
