@@ -48,6 +48,9 @@ def our_network(pipeline, preset, precision, train_rows, score_rows):
     data = replace(data, rows=data.rows[:train_rows])
     scored = data.texts.take(dataset.rows("test")[:score_rows])
 
+    train_rows = len(data.rows)  # A small folder has fewer than were asked for.
+    score_rows = len(scored.corpus)
+
     training = Training(BODIES[model], design.architecture, design.plan, data, TrainingJob(preset, 0, Path()))
     arrays = training.initial_weights()
     training.trainer.start_from(arrays)
