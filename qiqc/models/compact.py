@@ -5,7 +5,6 @@ rounded to one byte a number. docs/compact.md has what each size costs.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,13 +12,9 @@ from qiqc.core.config import flatten
 from qiqc.core.settings import NetworkTraining, Size
 from qiqc.models.architecture import Architecture, RcnnSizes
 from qiqc.models.kind import Design, Situation
-from qiqc.models.networks import network_kind
+from qiqc.models.networks import network_kind, onnx_rcnn_body, rcnn_body
 from qiqc.models.plan import Plan, Workload, word_network_plan
 from qiqc.models.training import TUNED_VECTORS, Arrays, Fitted, Texts, TrainingData, TrainingJob
-
-if TYPE_CHECKING:
-    from qiqc.models.nn.body import Body
-    from qiqc.models.onnx.body import OnnxBody
 
 NAME = "compact"
 DEFAULT_DIM = 128
@@ -89,17 +84,5 @@ def with_byte_vectors(arrays: Arrays) -> Arrays:
     return arrays | kernels | {TUNED_VECTORS: np.rint(vectors / scales).astype(np.int8)}
 
 
-def _rcnn() -> "type[Body]":
-    from qiqc.models.nn.rcnn import Rcnn
-
-    return Rcnn
-
-
-def _onnx_rcnn() -> "type[OnnxBody]":
-    from qiqc.models.onnx.rcnn import OnnxRcnn
-
-    return OnnxRcnn
-
-
-_RCNN = network_kind(NAME, _rcnn, CompactSizes)
-COMPACT = replace(_RCNN, reads="pieces", settings=CompactSettings, design=_design, fit=_fit, onnx=_onnx_rcnn)
+_RCNN = network_kind(NAME, rcnn_body, CompactSizes)
+COMPACT = replace(_RCNN, reads="pieces", settings=CompactSettings, design=_design, fit=_fit, onnx=onnx_rcnn_body)

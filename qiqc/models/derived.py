@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from qiqc.data.text import TextRules
 from qiqc.data.vectors.lookup import wanted_by
 from qiqc.data.vectors.sources import Source
 from qiqc.data.vectors.stream import Vectors, first_words, read_vectors, rescaled
 from qiqc.models.checkpoint import Checkpoint, load_transformer
+from qiqc.models.encoders import FROZEN, sentence_vectors
+from qiqc.models.kind import Member
 from qiqc.models.pieces import PieceTokenizer
+from qiqc.models.training import Texts
 
 MAX_PIECES = 32  # of one word
 CENTRE_SAMPLE = 2000  # the most words that the mean of an encoder's vectors is measured on
@@ -32,20 +33,14 @@ def listed_words(source: Source, count: int, rules: TextRules) -> list[str]:
 
 
 def _derive_vectors(checkpoint: Checkpoint, words: Sequence[str]) -> Vectors:
-    from qiqc.models.nn.encoder import Encoder
-    from qiqc.models.nn.score import scorer_for
-
     dim = checkpoint.vectors.shape[1]
     architecture = checkpoint.architecture(outputs=dim, max_len=MAX_PIECES)
     tokenizer = PieceTokenizer(checkpoint.tokenizer, architecture.max_len)
     whole_words = tokenizer.whole_words()
     sample = whole_words[:: len(whole_words) // CENTRE_SAMPLE + 1]
 
-    # With the identity for an output layer, the logits are the encoder's own summary of a text.
-    identity = {"output/kernel": np.eye(dim), "output/bias": np.zeros(dim)}
-    scorer = scorer_for(Encoder, architecture)
-    weights = scorer.tensors(checkpoint.arrays | identity)
-    summaries = scorer.logits(weights, checkpoint.vectors, tokenizer.encode([*sample, *words]))
+    texts = Texts(tokenizer.encode([*sample, *words]), checkpoint.vectors)
+    summaries = sentence_vectors(Member(FROZEN.name, architecture, checkpoint.arrays), texts)
 
     # All of an encoder's summaries share one large component, which is removed. It is measured on the
     # checkpoint's own words, so that a word's vector does not depend on the user's other words.

@@ -16,7 +16,7 @@ from qiqc.models.architecture import DcnnSizes, RcnnSizes
 from qiqc.models.compact import COMPACT
 from qiqc.models.encoders import FINE_TUNED, FROZEN
 from qiqc.models.kind import Design, Kind, Member, Score, Situation
-from qiqc.models.networks import network_kind
+from qiqc.models.networks import network_kind, onnx_rcnn_body, rcnn_body
 from qiqc.models.training import Fitted, Texts, TrainingData, TrainingJob
 
 if TYPE_CHECKING:
@@ -28,22 +28,10 @@ class LinearSettings(Section):
     c: Positive | None = None
 
 
-def _rcnn() -> "type[Body]":
-    from qiqc.models.nn.rcnn import Rcnn
-
-    return Rcnn
-
-
 def _dcnn() -> "type[Body]":
     from qiqc.models.nn.dcnn import Dcnn
 
     return Dcnn
-
-
-def _onnx_rcnn() -> "type[OnnxBody]":
-    from qiqc.models.onnx.rcnn import OnnxRcnn
-
-    return OnnxRcnn
 
 
 def _onnx_dcnn() -> "type[OnnxBody]":
@@ -81,7 +69,7 @@ def _load_linear(members: Sequence[Member], precision: str) -> Score:
 
 
 KINDS: dict[str, Kind] = {
-    "rcnn": replace(network_kind("rcnn", _rcnn, RcnnSizes), word_wins=_rcnn_wins, onnx=_onnx_rcnn),
+    "rcnn": replace(network_kind("rcnn", rcnn_body, RcnnSizes), word_wins=_rcnn_wins, onnx=onnx_rcnn_body),
     "dcnn": replace(network_kind("dcnn", _dcnn, DcnnSizes), onnx=_onnx_dcnn),
     "linear": Kind("linear", "words", LinearSettings, _design_linear, _fit_linear, _load_linear),
     "encoder": FINE_TUNED,

@@ -15,6 +15,20 @@ from qiqc.models.training import Fitted, Texts, TrainingData, TrainingJob
 
 if TYPE_CHECKING:
     from qiqc.models.nn.body import Body
+    from qiqc.models.onnx.body import OnnxBody
+
+
+def rcnn_body() -> "type[Body]":
+    """Two kinds share this network: one reads words, and the other pieces."""
+    from qiqc.models.nn.rcnn import Rcnn
+
+    return Rcnn
+
+
+def onnx_rcnn_body() -> "type[OnnxBody]":
+    from qiqc.models.onnx.rcnn import OnnxRcnn
+
+    return OnnxRcnn
 
 
 def network_kind(

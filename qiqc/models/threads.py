@@ -1,4 +1,4 @@
-"""Spread work over the cores. NumPy, SciPy and ONNX Runtime release Python's lock, so threads are enough."""
+"""Spread work over the cores. The numerical libraries release Python's lock, so threads are enough."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -17,7 +17,7 @@ from qiqc.models.kinds import KINDS
 from qiqc.models.lineup import Lineup
 from qiqc.models.pieces import PieceTokenizer
 from qiqc.models.texts_read import MOST_PIECES, is_english, length_limit
-from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
+from qiqc.stages.artifacts.prepared import Dataset
 from qiqc.stages.encode import sample_texts
 
 
@@ -108,8 +108,7 @@ def _for_language(dataset: Dataset, settings: Settings) -> list[Pretrained]:
 
 
 def _table(dataset: Dataset, tokenizer: str, refit: bool | None) -> Table:
-    rows = dataset.rows(*TRAINING_TABLES)
-    rows = rows[dataset.labelled[rows]]
+    rows = dataset.all_training_rows()
     pieces = PieceTokenizer(tokenizer, MOST_PIECES, dataset.rules.fields).encode(sample_texts(dataset)).lengths
     max_pieces = length_limit(pieces)
     return Table(

@@ -15,7 +15,7 @@ from qiqc.models.plan import Workload
 from qiqc.pipeline.workers import Folders, Workers, run_with_retries
 from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
 from qiqc.stages.artifacts.member import MemberId, MemberSummary
-from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
+from qiqc.stages.artifacts.prepared import Dataset
 from qiqc.stages.artifacts.taught import TeachSummary
 from qiqc.stages.teach import teach
 from qiqc.stages.train import train_member
@@ -39,10 +39,8 @@ class Members:
 
     def _situation(self, member: MemberId) -> Situation:
         kind = KINDS[member.model]
-        if member.taught:
-            rows = len(self.dataset) + self._splice_count()
-        else:
-            rows = int(self.dataset.labelled[self.dataset.rows(*TRAINING_TABLES)].sum())
+        taught_rows = len(self.dataset) + self._splice_count()
+        rows = taught_rows if member.taught else len(self.dataset.all_training_rows())
         checkpoint = None
         workload = Workload(rows, dim=0, pretrained=False, taught=member.taught)
         if kind.reads == "pieces":

@@ -14,7 +14,7 @@ from qiqc.models.lineup import Lineup
 from qiqc.stages.artifacts.blended import Blended, BlendSummary
 from qiqc.stages.artifacts.embedded import PieceVectors
 from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
-from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
+from qiqc.stages.artifacts.prepared import Dataset
 
 # A change to what any of a run's artifacts means needs a new number, a migration and a new fixture.
 FORMAT = 2
@@ -96,8 +96,8 @@ class Run:
         """The rows that its model for new texts has learnt from, over those that one fold's members have."""
         if len(self.summary.folds) == 1 and not self.summary.final:
             return 1.0
-        every_row = self.dataset.labelled[self.dataset.rows(*TRAINING_TABLES)].sum()
-        return float(every_row / len(self.dataset.training_rows(self.summary.folds[0])))
+        fold_rows = self.dataset.training_rows(self.summary.folds[0])
+        return len(self.dataset.all_training_rows()) / len(fold_rows)
 
     @cached_property
     def prepared(self) -> Entry:

@@ -9,7 +9,8 @@ from qiqc.core.machine import cores, memory
 from qiqc.models.linear.features import features_of
 from qiqc.models.linear.ngrams import UNITS, Documents, Ngrams
 from qiqc.models.linear.outputs import Outputs
-from qiqc.models.linear.threads import dealt, in_threads
+from qiqc.models.linear.parts import dealt
+from qiqc.models.threads import in_threads
 from qiqc.models.training import Arrays, Fitted, TrainingData, TrainingJob
 
 SHARD_TOKENS = 2_000_000  # More text is fitted in shards whose weights are averaged, which bounds the memory.

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from qiqc.core.machine import cores
 from qiqc.models.linear.solver import Problem, fit_ridge, fit_svm
-from qiqc.models.linear.threads import in_threads
+from qiqc.models.threads import in_threads
 from qiqc.models.training import TrainingData
 
 DEFAULT_C = {"softmax": 0.5, "sigmoid": 0.07, "squared": 0.5}

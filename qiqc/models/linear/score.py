@@ -7,7 +7,8 @@ from qiqc.core.machine import cores
 from qiqc.data.corpus import Corpus
 from qiqc.models.linear.features import features_of
 from qiqc.models.linear.ngrams import UNITS, Documents, Ngrams, Unit, Vocabulary
-from qiqc.models.linear.threads import dealt, in_threads
+from qiqc.models.linear.parts import dealt
+from qiqc.models.threads import in_threads
 from qiqc.models.training import Arrays
 
 SCORING_TOKENS = 500_000  # Each thread scores about this many at a time.

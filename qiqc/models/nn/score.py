@@ -7,8 +7,6 @@ words (`Body.project`), and then its texts are read in batches of a bounded numb
 import functools
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import keras
 import numpy as np
@@ -23,6 +21,7 @@ from qiqc.models.nn.batches import Batch, Layout
 from qiqc.models.nn.body import Body
 from qiqc.models.nn.hardware import product_precision
 from qiqc.models.nn.network import BATCH_SPEC, Network
+from qiqc.models.threads import in_threads
 from qiqc.models.training import TUNED_VECTORS, Arrays
 
 TABLE_BUDGET = 600_000_000  # the most that a block's tokens, times the tables' numbers for one word, may come to
@@ -40,9 +39,6 @@ SLOTS_PER_TEXT = 8  # a batch has output rows for texts as short as this on aver
 TABLE_REUSE_FACTOR = 1.3
 TABLE_REUSE_WORDS = 4096
 TABLE_HEADROOM = 1 / 16  # a new size leaves this share spare, so that the next block may fit it
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Scorer:
@@ -92,7 +88,7 @@ class Scorer:
 
         blocks = self._blocks(corpus)
         try:
-            return np.concatenate(_in_threads(score_block, blocks, BLOCKS_AT_ONCE))
+            return np.concatenate(in_threads(score_block, blocks, BLOCKS_AT_ONCE))
         except tf.errors.ResourceExhaustedError:
             raise QiqcError(
                 "Scoring ran out of memory. Stop any other program that uses the GPU, or set "
@@ -126,7 +122,7 @@ class Scorer:
             scored = self._traced_read(weights, tables, batches.fill(layout, corpus), rows)
             logits[layout.rows] = scored.numpy()[: len(layout.rows)]
 
-        _in_threads(score_batch, layouts, BATCHES_PER_CORE * cores())
+        in_threads(score_batch, layouts, BATCHES_PER_CORE * cores())
         return logits
 
     def _packed_layouts(self, corpus: Corpus) -> list[Layout]:
@@ -191,13 +187,6 @@ def network_logits(
     """
     scorer = scorer_for(body, architecture, precision)
     return scorer.logits(scorer.tensors(arrays), arrays.get(TUNED_VECTORS, vectors), corpus)
-
-
-def _in_threads(function: Callable[[Item], Result], items: list[Item], threads: int) -> list[Result]:
-    if len(items) == 1:  # starting a thread would delay the answer for a single text
-        return [function(items[0])]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
 
 
 def _power_of_two_from(count: int) -> int:

@@ -204,6 +204,11 @@ class Dataset:
         """Every row that has a label, in whichever table."""
         return np.flatnonzero(self.labelled)
 
+    def all_training_rows(self) -> np.ndarray:
+        """The labelled rows of the training tables, whatever their fold."""
+        rows = self.rows(*TRAINING_TABLES)
+        return rows[self.labelled[rows]]
+
     def training_rows(self, fold: int) -> np.ndarray:
         """The labelled rows that a fold learns from."""
         rows = self.outside(fold, *TRAINING_TABLES)
