@@ -13,7 +13,7 @@ from qiqc.models.architecture import RcnnSizes
 from qiqc.models.nn import scan
 from qiqc.models.nn.batches import NO_TEXT, Batch
 from qiqc.models.nn.body import NamedWeights
-from qiqc.models.nn.layers import product
+from qiqc.models.nn.layers import affine
 
 
 class Recurrence(NamedTuple):
@@ -48,7 +48,7 @@ class Context(keras.Layer):
         if not self.packed:
             return vectors
         input_bias, _ = self._biases()
-        return tf.nn.bias_add(product(vectors, self.rnn.cell.kernel, self.precision), input_bias)
+        return affine(vectors, self.rnn.cell.kernel, input_bias, self.precision)
 
     def run(self, table: tf.Tensor, batch: Batch) -> tf.Tensor:
         """The context of each word: [steps, lanes, units]."""
@@ -77,7 +77,8 @@ class Context(keras.Layer):
         continues = tf.pad(same_text, [[1, 0], [0, 0]])[..., None]  # [steps, lanes, 1]
         kernel = tf.convert_to_tensor(self.rnn.cell.recurrent_kernel)
         _, recurrent_bias = self._biases()
-        outputs = scan.scan(RECURRENCES[self.cell_name].cell, word_gates, kernel, recurrent_bias, tokens, continues)
+        cell = RECURRENCES[self.cell_name].cell
+        outputs = scan.scan(cell, word_gates, kernel, recurrent_bias, tokens, continues, self.precision)
         if not self.own_word:
             outputs = _one_step_late(outputs, time_axis=0) * continues
         return outputs[::direction]

@@ -1,5 +1,7 @@
 """The layers that the networks share. The dense layer multiplies in either precision."""
 
+from collections.abc import Callable
+
 import keras
 import tensorflow as tf
 
@@ -9,6 +11,31 @@ from qiqc.models.nn.body import NamedWeights
 def product(x: tf.Tensor, y: tf.Tensor, precision: str) -> tf.Tensor:
     """`x @ y`, multiplied in `precision` and returned in float32."""
     return tf.cast(tf.cast(x, precision) @ tf.cast(y, precision), tf.float32)
+
+
+def kernel_gradient(inputs: tf.Tensor, d_outputs: tf.Tensor, precision: str) -> tuple[tf.Tensor, tf.Tensor]:
+    """The gradients of the kernel and of the bias in `inputs @ kernel + bias`. Both arguments have a row for each slot.
+
+    On a CPU, XLA folds a plain transpose into the product, and then multiplies in float32 at half the speed.
+    The row of ones, which gives the bias's gradient, also keeps it from doing so.
+    """
+    transposed = tf.transpose(tf.cast(inputs, precision))
+    both = product(tf.pad(transposed, [[0, 1], [0, 0]], constant_values=1), d_outputs, precision)
+    return both[:-1], both[-1]
+
+
+def affine(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, precision: str) -> tf.Tensor:
+    """`x @ kernel + bias` for a matrix `x`, with the products of its gradient in `precision` too."""
+
+    @tf.custom_gradient
+    def run(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
+        def gradient(d_y: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            d_y = tf.convert_to_tensor(d_y)  # The gradient of a look-up is sparse.
+            return product(d_y, tf.transpose(kernel), precision), *kernel_gradient(x, d_y, precision)
+
+        return product(x, kernel, precision) + bias, gradient
+
+    return run(x, tf.convert_to_tensor(kernel), tf.convert_to_tensor(bias))
 
 
 class Bfloat16Dense(keras.layers.Dense):

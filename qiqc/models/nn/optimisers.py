@@ -16,8 +16,7 @@ INITIAL_ACCUMULATOR = 1e-3
 class Adam:
     """Algorithm 1 of Kingma and Ba (ICLR 2015), for one weight.
 
-    `keras.optimizers.Adam` is as fast, but it orders the arithmetic differently. Max-pooling magnifies the
-    difference in rounding, so with it a seed would give another model than in earlier versions of qiqc.
+    `keras.optimizers.Adam` has one learning rate for all its weights, and an encoder's layers each need their own.
     """
 
     def __init__(self, weight: tf.Variable) -> None:

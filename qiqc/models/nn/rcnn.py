@@ -23,7 +23,7 @@ from qiqc.models.nn.batches import Batch
 from qiqc.models.nn.body import Body, NamedWeights
 from qiqc.models.nn.context import Context, time_major
 from qiqc.models.nn.hardware import on_gpu
-from qiqc.models.nn.layers import dense, dense_weights, product
+from qiqc.models.nn.layers import affine, dense, dense_weights
 
 
 class Tables(NamedTuple):
@@ -81,14 +81,15 @@ class Rcnn(Body):
 
     def latent_semantic_vector(self, x: Representation) -> tf.Tensor:
         """Equation (4) without its tanh, which `max_pooling` applies."""
-        return product(x.contexts, self.w2_contexts, self.precision) + x.weighted_word
+        return affine(x.contexts, self.w2_contexts, tf.zeros(self.width), self.precision) + x.weighted_word
 
     def max_pooling(self, y2: tf.Tensor, batch: Batch, texts: tf.Tensor) -> tf.Tensor:
         """Equation (5): [texts, latent]. tanh is increasing, so it need only be applied to each maximum."""
         return tf.tanh(tf.math.unsorted_segment_max(y2, time_major(batch.text), texts))
 
     def project(self, vectors: tf.Tensor) -> list[tf.Tensor]:
-        return list(Tables(self.left.project(vectors), self.w2_word(vectors), self.right.project(vectors)))
+        word = affine(vectors, self.w2_word.kernel, self.w2_word.bias, self.precision)
+        return list(Tables(self.left.project(vectors), word, self.right.project(vectors)))
 
     def named_weights(self) -> NamedWeights:
         return {

@@ -9,10 +9,14 @@ from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
 
+from qiqc.models.nn.layers import kernel_gradient, product
+
 # A cell takes the word's input to the gates, the previous output's input to the gates, and its memory.
 # It returns its output and its new memory.
 Cell = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 State = TypeVar("State")
+# The loops wait mostly for memory. So where products are rounded anyway, the gates' inputs are kept at half the size.
+STORAGE = {"float32": "float32", "bfloat16": "float16"}
 
 
 def lstm_cell(from_word: tf.Tensor, from_past: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -55,7 +59,13 @@ class Backward(NamedTuple):
 
 
 def scan(
-    cell: Cell, word_gates: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, tokens: tf.Tensor, continues: tf.Tensor
+    cell: Cell,
+    word_gates: tf.Tensor,
+    kernel: tf.Tensor,
+    bias: tf.Tensor,
+    tokens: tf.Tensor,
+    continues: tf.Tensor,
+    precision: str,
 ) -> tf.Tensor:
     """The cell's output at each step, [steps, lanes, units].
 
@@ -66,49 +76,58 @@ def scan(
         bias: The recurrent bias, [gates].
         tokens: Rows of `word_gates`, [steps, lanes].
         continues: 0 where a text starts and 1 elsewhere, [steps, lanes, 1]. It multiplies the state.
+        precision: The type of the products, "float32" or "bfloat16".
     """
     steps = tf.shape(tokens)[0]
     zeros = tf.zeros([tf.shape(tokens)[1], kernel.shape[0]])
+    storage = STORAGE[precision]
 
     @tf.custom_gradient
     def run(word_gates: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
+        rounded_kernel = tf.cast(kernel, precision)
+        stored_word_gates = tf.cast(word_gates, storage)
+
+        def from_word(t: tf.Tensor) -> tf.Tensor:
+            return tf.cast(tf.gather(stored_word_gates, tokens[t]), tf.float32)
+
         def forward_step(t: tf.Tensor, state: Forward) -> Forward:
             previous_output = state.output * continues[t]
             previous_memory = state.memory * continues[t]
-            from_past = previous_output @ kernel + bias
-            output, memory = cell(tf.gather(word_gates, tokens[t]), from_past, previous_memory)
+            from_past = product(previous_output, rounded_kernel, precision) + bias
+            output, memory = cell(from_word(t), from_past, previous_memory)
             return Forward(
                 output,
                 memory,
                 state.outputs.write(t, output),
-                state.from_pasts.write(t, from_past),
+                state.from_pasts.write(t, tf.cast(from_past, storage)),
                 state.memories.write(t, previous_memory),
             )
 
-        empty_records = [tf.TensorArray(tf.float32, steps) for _ in range(3)]
+        empty_records = [tf.TensorArray(dtype, steps) for dtype in ("float32", storage, "float32")]
         record = _loop(steps, forward_step, Forward(zeros, zeros, *empty_records))
         outputs = record.outputs.stack()
         from_pasts = record.from_pasts.stack()
         memories = record.memories.stack()
 
         def gradient(d_outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            transposed_kernel = tf.transpose(kernel)
+            transposed_kernel = tf.transpose(rounded_kernel)
 
             def backward_step(steps_done: tf.Tensor, state: Backward) -> Backward:
                 t = steps - 1 - steps_done
-                inputs = [tf.gather(word_gates, tokens[t]), from_pasts[t], memories[t]]
+                inputs = [from_word(t), tf.cast(from_pasts[t], tf.float32), memories[t]]
                 with tf.GradientTape() as tape:
                     tape.watch(inputs)
                     results = cell(*inputs)
                 d_results = (state.d_output + d_outputs[t], state.d_memory)
                 d_from_word, d_from_past, d_memory = tape.gradient(results, inputs, d_results)
                 previous_output = outputs[tf.maximum(t - 1, 0)] * continues[t]
+                d_kernel, d_bias = kernel_gradient(previous_output, d_from_past, precision)
                 return Backward(
-                    d_output=d_from_past @ transposed_kernel * continues[t],
+                    d_output=product(d_from_past, transposed_kernel, precision) * continues[t],
                     d_memory=d_memory * continues[t],
                     d_word_gates=tf.tensor_scatter_nd_add(state.d_word_gates, tokens[t][:, None], d_from_word),
-                    d_kernel=state.d_kernel + tf.matmul(previous_output, d_from_past, transpose_a=True),
-                    d_bias=state.d_bias + tf.reduce_sum(d_from_past, axis=0),
+                    d_kernel=state.d_kernel + d_kernel,
+                    d_bias=state.d_bias + d_bias,
                 )
 
             start = Backward(zeros, zeros, tf.zeros_like(word_gates), tf.zeros_like(kernel), tf.zeros_like(bias))
