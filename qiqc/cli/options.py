@@ -139,7 +139,8 @@ class Training(ShortForms):
 @dataclass(frozen=True)
 class Machines:
     jobs: Annotated[
-        int | None, option("--jobs", "N", "Members to train at a time. Default: one for each GPU, or 1.")
+        int | None,
+        option("--jobs", "N", "Members to train at a time. Default: one for each GPU or core."),
     ] = None
     cluster: Annotated[str | None, option("--cluster", "ADDRESS", "Train the members on a Dask cluster.")] = None
 

@@ -116,7 +116,7 @@ def _examined(result: "DoctorResult") -> Lines:
         "versions": ", ".join(f"{name} {version}" for name, version in result.versions.items()),
         "machine": f"{plural(machine.cores, 'core')}, {room}",
         "GPUs": f"{', '.join(machine.gpus)}; cuDNN {machine.cudnn}" if machine.gpus else "none, so no cuDNN",
-        "training": f"{plural(machine.jobs, 'member')} at a time, large products in {machine.precision}",
+        "training": f"up to {plural(machine.jobs, 'member')} at a time, large products in {machine.precision}",
         "bfloat16": "in this processor" if machine.bfloat16 else "not in this processor",
         "extras": ", ".join(extras),
         **result.tables,

@@ -15,7 +15,6 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.manifest import spell_setting
 from qiqc.core.records import Record
 from qiqc.core.settings import ThresholdSettings
-from qiqc.models.kinds import KINDS
 from qiqc.pipeline.choices import Decision, decide, read_choice, try_threshold
 from qiqc.pipeline.runs import Run, all_runs
 from qiqc.stages.artifacts.blended import OutOfFold
@@ -158,7 +157,7 @@ def _metric_for(newest_first: list[Candidate]) -> Metric:
 def _unused_kinds(runs: list[Run]) -> set[str]:
     """A config file may have settings for kinds of model that none of these runs trained."""
     used = {model for run in runs for model in (*run.summary.models, run.settings.train.teacher)}
-    return set(KINDS) - used
+    return {model for run in runs for model in run.settings.kinds} - used
 
 
 def _settings_of(run: Run, unused_kinds: set[str]) -> Dotted:

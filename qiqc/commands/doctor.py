@@ -16,7 +16,7 @@ from qiqc.core.records import Record
 from qiqc.data.text import TextRules
 from qiqc.data.vectors.sources import find_sources
 from qiqc.data.vectors.stream import first_words
-from qiqc.pipeline.workers import default_jobs
+from qiqc.pipeline.jobs import jobs_that_fit
 from qiqc.stages.prepare import check_tables
 
 EXTRAS = {
@@ -87,7 +87,7 @@ def _examine_machine(settings: Settings, work: Path, findings: Findings) -> Mach
         memory=machine.memory(),
         free_disk=shutil.disk_usage(nearest).free,
         bfloat16=machine.has_bfloat16(),
-        jobs=default_jobs(),
+        jobs=len(machine.gpus()) or jobs_that_fit(),
     )
     with findings.noting_problems():
         from qiqc.models.nn.devices import describe_devices, take_one_step

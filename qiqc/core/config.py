@@ -47,7 +47,7 @@ class Settings:
     vectors: VectorSettings
     train: TrainSettings
     threshold: ThresholdSettings
-    kinds: dict[str, Section]  # each kind of model's own section
+    kinds: dict[str, Section]  # the section of each kind of model, and of each variant
 
     def sections(self) -> dict[str, Section]:
         return {name: getattr(self, name) for name in SECTIONS} | self.kinds

@@ -10,6 +10,7 @@ from pathlib import Path
 from qiqc.core.version import VERSION
 
 LIBRARIES = ("numpy", "pyarrow", "scikit-learn", "tensorflow", "keras")
+CONTAINER_MEMORY = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
 BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
@@ -21,6 +22,13 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def allowed_cores() -> int:
+    """`cores`, but within a container's quota. It is slower to find out."""
+    import joblib
+
+    return min(cores(), int(joblib.cpu_count()))
 
 
 @functools.cache
@@ -47,6 +55,14 @@ def memory() -> int:
     import psutil
 
     return int(psutil.virtual_memory().total)
+
+
+def free_memory() -> int:
+    """In bytes. Within a container, psutil sees the whole machine's, so the container's limit counts too."""
+    import psutil
+
+    limits = [path.read_text().strip() for path in CONTAINER_MEMORY if path.exists()]
+    return min([int(psutil.virtual_memory().available), *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def in_kaggle_kernel() -> bool:

@@ -99,8 +99,15 @@ class NetworkTraining(Section):
     precision: Literal["auto", "float32", "bfloat16"] | None = None
 
 
+class WordNetworkTraining(NetworkTraining):
+    """With the key that only a network over word vectors has."""
+
+    vector_mix: tuple[Annotated[float, Field(ge=0)], ...] = ()
+
+
 class TrainSettings(NetworkTraining):
     models: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)] = ()
+    required_models: Count | None = None  # how many of them, from the first, a time budget must not leave out
     seed: Seed = 0
     seeds: Annotated[int, Field(gt=0, le=100)] | None = None
     time_budget: Annotated[Positive, BeforeValidator(_as_seconds)] | None = None

@@ -20,7 +20,7 @@ from qiqc.inference.index import FORMAT, Index, MemberIndex, read_index
 from qiqc.inference.model import Model
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import KINDS, kind_name, kind_of
 from qiqc.tasks.catalogue import task_from_json
 
 INDEX = "model.json"
@@ -74,9 +74,9 @@ def _read(folder: Path, index: Index, mapped: bool) -> Model:
     mapped_names = ["vectors"] if mapped else []
     members = []
     for number, member in enumerate(index.members):
-        if member.model not in KINDS:
+        if kind_name(member.model) not in KINDS:
             raise QiqcError(f"{folder} holds a kind of model, {member.model!r}, that this qiqc lacks. Upgrade qiqc.")
-        architecture = KINDS[member.model].architecture(member.architecture)
+        architecture = kind_of(member.model).architecture(member.architecture)
         members.append(Member(member.model, architecture, read_arrays(folder / MEMBER.format(number))))
     model = Model(task_from_json(index.task), index.text, index.columns, members, index.blend, index.rule)
     model.scores = index.scores

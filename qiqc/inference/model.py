@@ -22,7 +22,7 @@ from qiqc.inference.inputs import text_columns
 from qiqc.inference.scorers import scorer_of
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member, Score
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.threads import in_threads
 from qiqc.models.training import TUNED_VECTORS, Texts
 from qiqc.tasks.blend import Blend
@@ -123,7 +123,7 @@ class Model(FittedEstimator):
 
     @functools.cached_property
     def _scorers(self) -> dict[str, Score]:
-        return {model: scorer_of(KINDS[model], self.members_of(model)) for model in self.blend.weights}
+        return {model: scorer_of(kind_of(model), self.members_of(model)) for model in self.blend.weights}
 
 
 class TextBlock:
@@ -135,18 +135,18 @@ class TextBlock:
         self._made: dict[str, Texts] = {}
 
     def read_by(self, member: Member) -> Texts:
-        reads = KINDS[member.model].reads
-        if reads == "words":
-            return Texts(self.words())
-        if reads == "pieces":
-            return self._pieces().as_read_by(member.arrays)
+        kind = kind_of(member.model)
+        if kind.reads == "words":
+            return kind.read(member, Texts(self.words()))
+        if kind.reads == "pieces":
+            return kind.read(member, self._pieces())
         assert self._model.vocabulary
         corpus = self.words().fitted(member.architecture.max_len if member.architecture else MAX_TOKENS)
         if TUNED_VECTORS in member.arrays:
             return Texts(corpus, self._model.vocabulary.table(corpus.words, member.arrays[TUNED_VECTORS]))
         if "vectors" not in self._made:
             self._made["vectors"] = Texts(corpus, self._model.vocabulary.table(corpus.words, None))
-        return self._made["vectors"]
+        return kind.read(member, self._made["vectors"])
 
     def words(self) -> Corpus:
         if "words" not in self._made:

@@ -13,7 +13,7 @@ from qiqc.data.corpus import PAD
 from qiqc.inference.folder import ONNX_INDEX, TOKENIZER, digests_in, write_folder
 from qiqc.inference.model import Model
 from qiqc.inference.vocabulary import Pieces
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.onnx.body import Batch
 from qiqc.models.onnx.graph import Graph, Value
 from qiqc.models.training import TUNED_VECTORS
@@ -42,7 +42,7 @@ class PortableIndex(Record):
 
 def is_portable(model: str) -> bool:
     """Whether this kind of model needs only a tokenizer.json and a graph. Words need qiqc's own tokenizer."""
-    return KINDS[model].reads == "pieces" and KINDS[model].onnx is not None
+    return kind_of(model).reads == "pieces" and kind_of(model).onnx is not None
 
 
 def save_portable(model: Model, out: Path) -> None:
@@ -93,7 +93,7 @@ def _graph_of(model: Model, pieces: Pieces) -> Graph:
     terms = []
     for name, weight in model.blend.weights.items():
         members = model.members_of(name)
-        body = KINDS[name].onnx
+        body = kind_of(name).onnx
         for member in members:
             stored_vectors = member.arrays.get(TUNED_VECTORS, pieces.vectors)
             assert body and member.architecture and stored_vectors is not None

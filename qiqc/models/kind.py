@@ -11,7 +11,8 @@ from qiqc.core.settings import Section, TrainSettings
 from qiqc.data.text import TextRules
 from qiqc.models.architecture import Architecture
 from qiqc.models.plan import Workload
-from qiqc.models.training import Arrays, Fitted, Texts, TrainingData, TrainingJob
+from qiqc.models.training import TUNED_VECTORS, Arrays, Fitted, Texts, TrainingData, TrainingJob
+from qiqc.models.vector_mix import VECTOR_MIX, mixed
 
 if TYPE_CHECKING:
     from qiqc.models.onnx.body import OnnxBody
@@ -30,6 +31,7 @@ class Situation:
     outputs: int
     max_len: int
     checkpoint: Architecture | None  # for a kind that reads pieces
+    texts: int = 0  # in all the tables, with a label or without
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,29 @@ class Design:
     settings: Json  # the values that shape it, by dotted name; they go into its cache key and into the report
     plan: Any = None  # whatever the kind's own `fit` needs
     architecture: Architecture | None = None  # stored with the weights
+    vector_mix: tuple[float, ...] = ()  # the weight of each vector file, if it has a mix of its own
+    pretraining: "Design | None" = None  # of a step without labels that gives it its first weights
 
 
 @dataclass(frozen=True)
 class Member:
     """One trained model of an ensemble."""
 
-    model: str  # the name of its kind
+    model: str  # the name of its kind, or of a variant
     architecture: Architecture | None
     arrays: Arrays
 
 
 # Takes the same texts once for each member, as that member reads them, and gives the members' mean logits.
 Score = Callable[[Iterable[Texts]], np.ndarray]
+
+
+def with_own_vectors(member: Member, texts: Texts) -> Texts:
+    """The texts with the member's own vectors, if it tuned them or has its own mix."""
+    if VECTOR_MIX in member.arrays:
+        assert member.architecture and texts.vectors is not None
+        return Texts(texts.corpus, mixed(texts.vectors, member.arrays[VECTOR_MIX], member.architecture.dim))
+    return Texts(texts.corpus, member.arrays.get(TUNED_VECTORS, texts.vectors))
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,8 @@ class Kind:
             and be hurried by a time budget.
         sentence_rows: For a kind that is a pretrained encoder, the most rows whose sentence vectors it is given.
         head_only: Whether its members store only an output layer. The checkpoint's weights are then the rest.
+        read: Turns the texts that the kind `reads` into those that one member is scored on.
+        pretrain: Trains a design's `pretraining`, and gives the weights that its members start from.
         word_wins: Counts, for each token, the features that the token decides. The report's key phrases use it.
         onnx: Imports and returns its network as ONNX states it. A trained model then scores with that, on ONNX
             Runtime, in place of `load`.
@@ -85,6 +99,8 @@ class Kind:
     iterative: bool = False
     sentence_rows: float = 0
     head_only: bool = False
+    read: Callable[[Member, Texts], Texts] = with_own_vectors
+    pretrain: Callable[[Design, TrainingData, TrainingJob], Fitted] | None = None
     word_wins: Callable[[Member, Texts], np.ndarray] | None = None
     onnx: "Callable[[], type[OnnxBody]] | None" = None
 

@@ -1,17 +1,19 @@
 """Make a kind of model out of a Keras network. TensorFlow is imported only when one is trained or scored."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pydantic
 
 from qiqc.core.config import flatten
-from qiqc.core.settings import NetworkTraining, Section
+from qiqc.core.settings import NetworkTraining, Section, WordNetworkTraining
 from qiqc.models.architecture import Architecture
 from qiqc.models.kind import Design, Kind, Member, Score, Situation
 from qiqc.models.plan import Plan, Workload, word_network_plan
-from qiqc.models.training import Fitted, Texts, TrainingData, TrainingJob
+from qiqc.models.training import TUNED_VECTORS, Fitted, Texts, TrainingData, TrainingJob
+from qiqc.models.vector_mix import VECTOR_MIX, mixed, mixed_width
 
 if TYPE_CHECKING:
     from qiqc.models.nn.body import Body
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def rcnn_body() -> "type[Body]":
-    """Two kinds share this network: one reads words, and the other pieces."""
+    """Three kinds share this network. They read words, characters and pieces."""
     from qiqc.models.nn.rcnn import Rcnn
 
     return Rcnn
@@ -48,20 +50,20 @@ def network_kind(
 
     def design(section: NetworkTraining, situation: Situation) -> Design:
         plan = defaults(situation.workload).overridden_by(situation.train).overridden_by(section)
+        mix = section.vector_mix if isinstance(section, WordNetworkTraining) else ()
         architecture = situation.checkpoint or Architecture(
             sizes=sizes.model_validate(section.model_dump(include=set(sizes.model_fields))),
-            dim=situation.workload.dim,
+            dim=mixed_width(mix, situation.workload, plan.tune_vectors) if mix else situation.workload.dim,
             outputs=situation.outputs,
             max_len=situation.max_len,
         )
         settings = flatten({"train": plan.as_json(), name: architecture.sizes.as_json()})
-        return Design(settings, plan, architecture)
+        if mix:
+            settings[f"{name}.vector_mix"] = list(mix)
+        return Design(settings, plan, architecture, mix)
 
     def fit(design: Design, data: TrainingData, job: TrainingJob) -> Fitted:
-        from qiqc.models.nn.fit import fit_network
-
-        assert design.architecture
-        return fit_network(body(), design.architecture, design.plan, data, job)
+        return fit_body(body(), design, data, job)
 
     def load(members: Sequence[Member], precision: str) -> Score:
         each = [_load_member(body(), member, precision) for member in members]
@@ -72,9 +74,26 @@ def network_kind(
 
         return score
 
-    bases = (NetworkTraining,) if sizes is Section else (sizes, NetworkTraining)
+    bases = (WordNetworkTraining,) if sizes is Section else (sizes, WordNetworkTraining)
     section = pydantic.create_model(f"{name} settings", __base__=bases)
     return Kind(name, "vectors", section, design, fit, load, sizes, iterative=True)
+
+
+def fit_body(body: "type[Body]", design: Design, data: TrainingData, job: TrainingJob) -> Fitted:
+    """Train a network on the vectors that its design and its pretraining call for."""
+    from qiqc.models.nn.fit import fit_network
+
+    assert design.architecture and data.texts.vectors is not None
+    vectors = data.texts.vectors
+    own_arrays = {}  # They are stored with its weights, so that new texts get the same vectors.
+    if design.vector_mix:
+        own_arrays[VECTOR_MIX] = np.array(design.vector_mix, np.float32)
+        vectors = mixed(vectors, own_arrays[VECTOR_MIX], design.architecture.dim)
+    if TUNED_VECTORS in data.pretrained:
+        vectors = own_arrays[TUNED_VECTORS] = data.pretrained[TUNED_VECTORS]
+    data = replace(data, texts=Texts(data.texts.corpus, vectors))
+    fitted = fit_network(body, design.architecture, design.plan, data, job)
+    return replace(fitted, arrays=own_arrays | fitted.arrays)
 
 
 def _load_member(body: "type[Body]", member: Member, precision: str) -> Callable[[Texts], np.ndarray]:

@@ -10,6 +10,7 @@ from qiqc.core.settings import NetworkTraining
 BATCH_SIZES = {20_000: 64, 100_000: 128, 400_000: 256, 1_000_000: 512, math.inf: 1024}
 EPOCHS_WITH_PRETRAINED_VECTORS = {1000: 10, 223_607: 5, math.inf: 4}
 EPOCHS_FROM_SCRATCH = {1000: 10, 223_607: 4, math.inf: 3}
+LANGUAGE_MODEL_EPOCHS = {200_000: 6, 600_000: 3, math.inf: 2}
 ENCODER_BATCH_SIZES = {20_000: 32, math.inf: 64}
 ENCODER_EPOCHS = {4000: 4, 20_000: 3, math.inf: 2}
 
@@ -42,6 +43,7 @@ class Workload:
     pretrained: bool  # whether the vectors are
     taught: bool = False
     pieces: int = 0  # in the checkpoint's vocabulary, for a kind that reads pieces
+    joined_dims: tuple[int, ...] = ()  # of each vector file, if they are concatenated
 
 
 def for_rows(table: dict[float, int], rows: int) -> int:
@@ -72,6 +74,18 @@ def word_network_plan(workload: Workload) -> Plan:
         # Soft labels leave little to overfit, and noise would hide what they say.
         return plan.replace(dropout=0.0, vector_dropout=0.05)
     return plan
+
+
+def language_model_plan(texts: int, pretrained_vectors: bool) -> Plan:
+    """For pretraining the RCNN's contexts on so many texts. Its cost grows with the batch, so that stays small."""
+    return Plan(
+        epochs=for_rows(LANGUAGE_MODEL_EPOCHS, texts),
+        batch_size=128,
+        learning_rate=5e-3,
+        dropout=0.0,
+        vector_dropout=0.1,
+        tune_vectors=not pretrained_vectors,
+    )
 
 
 def encoder_plan(workload: Workload) -> Plan:

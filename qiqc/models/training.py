@@ -25,10 +25,6 @@ class Texts:
     def take(self, rows: np.ndarray) -> "Texts":
         return Texts(self.corpus.take(rows), self.vectors)
 
-    def as_read_by(self, arrays: Arrays) -> "Texts":
-        """With a member's own vectors, if it tuned them."""
-        return Texts(self.corpus, arrays.get(TUNED_VECTORS, self.vectors))
-
 
 @dataclass(frozen=True)
 class SentenceVectors:

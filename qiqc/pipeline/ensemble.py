@@ -2,18 +2,20 @@
 
 import contextlib
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
 from qiqc.core.cache import Entry
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.lineup import Lineup
+from qiqc.pipeline.jobs import default_jobs
 from qiqc.pipeline.members import Members, part_of_the_time
 from qiqc.pipeline.runs import trained_member
-from qiqc.pipeline.schedule import Schedule, final_members_for, members_of, on_shared_folds
-from qiqc.pipeline.workers import Processes, ThisProcess, Workers, default_jobs
+from qiqc.pipeline.schedule import Schedule, final_members_for, members_of, on_shared_folds, required_models
+from qiqc.pipeline.workers import Processes, ThisProcess, Workers
 from qiqc.stages.artifacts.member import MemberId
 from qiqc.stages.blend import useful_models
 
@@ -32,15 +34,15 @@ class Resources:
     cluster: str | None = None
     started: float = field(default_factory=time.time)  # when the time budget began
 
-    def open_workers(self, networks: int) -> Workers:
-        """`networks` is how many there are to train. A single one needs no process of its own."""
+    def open_workers(self, networks: int, default: int) -> Workers:
+        """For so many `networks`, and with `default` in place of a missing `jobs`. One job needs no process."""
         if self.jobs is not None and self.jobs < 1:
             raise QiqcError(f"--jobs {self.jobs}: give 1 or more.")
         if self.cluster:
             from qiqc.pipeline.cluster import Cluster
 
             return Cluster(self.cluster, self.jobs)
-        slots = min(self.jobs or default_jobs(), networks)
+        slots = min(self.jobs or default, networks)
         return Processes(slots) if slots > 1 else ThisProcess()
 
 
@@ -65,15 +67,16 @@ def train_ensemble(members: Members, lineup: Lineup, resources: Resources) -> En
     if lineup.refit:
         folds = min([members.dataset.folds, *lineup.fold_limits.values()])
         folds_deadline = part_of_the_time(deadline, folds / (folds + FINAL_MEMBERS_WORK))
-    trained = _train(members, wanted, folds_deadline, resources)
+    required = required_models(lineup, settings)
+    trained = _train(members, wanted, required, folds_deadline, resources)
 
     kept = trained
     if lineup.automatic:
         # The best effort keeps whatever helps at all, and the blend gives the rest no weight.
         models = useful_models(members.dataset, list(map(trained_member, trained.values())), settings.effort != "best")
         kept = {member: entry for member, entry in trained.items() if member.model in models}
-    kept = on_shared_folds(kept)
-    final = _train(members, final_members_for(kept), deadline, resources) if lineup.refit else {}
+    kept = on_shared_folds(kept, required)
+    final = _train(members, final_members_for(kept), lineup.models, deadline, resources) if lineup.refit else {}
 
     # The seeds that only fill a time budget are not missed.
     needed = [member for member in wanted if member.seed < settings.seed + (settings.seeds or 1)]
@@ -86,16 +89,19 @@ def train_ensemble(members: Members, lineup: Lineup, resources: Resources) -> En
 
 
 def _train(
-    members: Members, wanted: list[MemberId], deadline: float | None, resources: Resources
+    members: Members, wanted: list[MemberId], required: Collection[str], deadline: float | None, resources: Resources
 ) -> dict[MemberId, Entry]:
     recipes = {member: members.recipe(member) for member in wanted}
     opened = {member: members.cache.open(recipe.stage, recipe.key) for member, recipe in recipes.items()}
     cached = {member: entry for member, entry in opened.items() if entry}
     if len(cached) == len(wanted):
         return cached
-    networks = sum(KINDS[member.model].iterative for member in wanted if member not in cached)
-    with contextlib.closing(resources.open_workers(networks)) as workers:
-        schedule = Schedule(wanted, cached, partial(members.train, workers), workers.slots, deadline)
+    waiting = [member for member in wanted if member not in cached]
+    networks = sum(kind_of(member.model).iterative for member in waiting)
+    with contextlib.closing(resources.open_workers(networks, default_jobs(members, waiting, deadline))) as workers:
+        train = partial(members.train, workers)
+        pretrain = partial(members.pretrain, workers)
+        schedule = Schedule(wanted, required, cached, train, pretrain, workers.slots, deadline)
         return schedule.run(workers.close)
 
 

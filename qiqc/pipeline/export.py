@@ -11,7 +11,7 @@ from qiqc.data.vectors.sources import Source
 from qiqc.inference.model import Model
 from qiqc.inference.vocabulary import Pieces, Vocabulary
 from qiqc.models.kind import Member
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.training import OUTPUT_BIAS, OUTPUT_KERNEL, TUNED_VECTORS
 from qiqc.pipeline.choices import Decision, name_of, read_choice
 from qiqc.pipeline.exported_words import exported_words
@@ -38,7 +38,7 @@ def model_of(run: Run, decision: Decision, fold: int | None = None) -> Model:
     if entry := run.embeddings.get("pieces"):
         pieces = PieceVectors(dataset, entry.path)
         max_len = PiecesSummary.model_validate(entry.manifest.summary).architecture["max_len"]
-        readers = [member for member in model.members if KINDS[member.model].reads == "pieces"]
+        readers = [member for member in model.members if kind_of(member.model).reads == "pieces"]
         vectors = None if all(TUNED_VECTORS in member.arrays for member in readers) else pieces.vectors
         model.pieces = Pieces(pieces.tokenizer_json, max_len, dataset.rules.fields, vectors)
     if entry := run.embeddings.get("vectors"):
@@ -54,7 +54,7 @@ def _with_heads_merged(members: list[Member]) -> list[Member]:
     merged = []
     for model in dict.fromkeys(member.model for member in members):
         its_members = [member for member in members if member.model == model]
-        if KINDS[model].head_only:
+        if kind_of(model).head_only:
             head = {
                 name: np.mean([member.arrays[name] for member in its_members], axis=0)
                 for name in (OUTPUT_KERNEL, OUTPUT_BIAS)
@@ -73,7 +73,7 @@ def exported_model(run: Run, decision: Decision) -> Model:
     _check_unchanged(run, sources)
     model.vocabulary, kept_rows = exported_words(run.dataset, model.vocabulary, sources, run.settings.vectors)
     for member in model.members:
-        if KINDS[member.model].reads == "vectors" and TUNED_VECTORS in member.arrays:
+        if kind_of(member.model).reads == "vectors" and TUNED_VECTORS in member.arrays:
             member.arrays[TUNED_VECTORS] = member.arrays[TUNED_VECTORS][kept_rows]
     return model
 

@@ -5,7 +5,7 @@ import numpy as np
 from qiqc.core.config import Settings
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
-from qiqc.core.settings import NetworkTraining
+from qiqc.core.settings import NetworkTraining, TrainSettings
 from qiqc.data.inputs import Inputs
 from qiqc.data.vectors.sources import Source
 from qiqc.models import default
@@ -13,7 +13,7 @@ from qiqc.models.checkpoint import load_checkpoint
 from qiqc.models.checkpoint_files import Unreachable, locate, tokenizer_definition
 from qiqc.models.default import Pretrained, Table
 from qiqc.models.encoders import encoder_settings
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import KINDS, kind_of
 from qiqc.models.lineup import Lineup
 from qiqc.models.pieces import PieceTokenizer
 from qiqc.models.texts_read import MOST_PIECES, is_english, length_limit
@@ -43,6 +43,11 @@ def decide_lineup(dataset: Dataset, inputs: Inputs, sources: list[Source], setti
     return _named(models, dataset, has_vectors, settings).replace(reason=reason)
 
 
+def teachers_of(models: tuple[str, ...], train: TrainSettings) -> list[str]:
+    """The teacher, if there is one and any of the `models` can be taught."""
+    return [train.teacher] if train.teacher and any(kind_of(model).iterative for model in models) else []
+
+
 def _reason_for_rcnn(has_vectors: bool, settings: Settings) -> str:
     """Why the default does not choose for itself, or nothing if it does."""
     if settings.train.teacher:
@@ -62,21 +67,21 @@ def _reason_for_rcnn(has_vectors: bool, settings: Settings) -> str:
 
 def _named(models: tuple[str, ...], dataset: Dataset, has_vectors: bool, settings: Settings) -> Lineup:
     train = settings.train
-    teachers = [train.teacher] if train.teacher and any(KINDS[model].iterative for model in models) else []
+    teachers = teachers_of(models, train)
     checkpoint = None
-    if any(KINDS[model].reads == "pieces" for model in (*models, *teachers)):
+    if any(kind_of(model).reads == "pieces" for model in (*models, *teachers)):
         checkpoint = encoder_settings(settings).checkpoint or _for_language(dataset, settings)[0].name
         locate(checkpoint, train.offline)
     if train.refit and teachers:
         raise QiqcError("train.refit cannot be used with a teacher, which belongs to one fold. Drop one of the two.")
     # Otherwise an export would hold an encoder for each fold.
-    spares_encoders = dataset.folds > 1 and not teachers and any(KINDS[model].is_encoder for model in models)
+    spares_encoders = dataset.folds > 1 and not teachers and any(kind_of(model).is_encoder for model in models)
     refit = spares_encoders if train.refit is None else train.refit
     return Lineup(
         models=models,
         checkpoint=checkpoint,
         # A student with no other vectors takes them from its teacher's checkpoint, which is at hand.
-        derives_vectors=not has_vectors and any(KINDS[teacher].reads == "pieces" for teacher in teachers),
+        derives_vectors=not has_vectors and any(kind_of(teacher).reads == "pieces" for teacher in teachers),
         refit=refit and _can_refit(dataset),
     )
 

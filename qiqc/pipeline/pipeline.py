@@ -10,11 +10,11 @@ from qiqc.core.manifest import Recipe
 from qiqc.core.progress import log
 from qiqc.data.inputs import Inputs
 from qiqc.data.vectors.sources import Source, find_sources
-from qiqc.models.kinds import KINDS, settings_from
+from qiqc.models.kinds import kind_of, settings_from
 from qiqc.models.lineup import Lineup
 from qiqc.pipeline.embedding import Embedder
 from qiqc.pipeline.ensemble import Ensemble, Resources, train_ensemble
-from qiqc.pipeline.lineup import decide_lineup
+from qiqc.pipeline.lineup import decide_lineup, teachers_of
 from qiqc.pipeline.members import Members
 from qiqc.pipeline.runs import FORMAT, Run, RunSummary, trained_member
 from qiqc.pipeline.schedule import members_of
@@ -118,18 +118,17 @@ class Pipeline:
 
     def _members(self, lineup: Lineup, embedder: Embedder) -> Members:
         """With what each of the lineup's models reads, and their teacher."""
-        models = lineup.models
-        teacher = self.settings.train.teacher
-        if teacher and any(KINDS[model].iterative for model in models):
-            models = (*models, teacher)
-        embeddings = {model: self._embed_words(embedder, lineup) for model in models if KINDS[model].reads == "vectors"}
+        models = [*lineup.models, *teachers_of(lineup.models, self.settings.train)]
+        embeddings = {
+            model: self._embed_words(embedder, lineup) for model in models if kind_of(model).reads == "vectors"
+        }
         sentences = {}
-        if readers := [model for model in models if KINDS[model].reads == "pieces"]:
+        if readers := [model for model in models if kind_of(model).reads == "pieces"]:
             assert lineup.checkpoint
             self.pieces = embedder.pieces(lineup.checkpoint)
             embeddings |= dict.fromkeys(readers, self.pieces)
-            encoders = [KINDS[model] for model in readers if KINDS[model].is_encoder]
-            sentences = {kind.name: embedder.sentences(self.pieces, kind.sentence_rows) for kind in encoders}
+            encoders = [model for model in readers if kind_of(model).is_encoder]
+            sentences = {model: embedder.sentences(self.pieces, kind_of(model).sentence_rows) for model in encoders}
         overrides = {} if self.settings.train.epochs else lineup.overrides  # they are all numbers of epochs
         settings = settings_from(overrides | self.settings.chosen())
         return Members(self.cache, settings, embedder.prepared, embedder.dataset, embeddings, sentences)
@@ -163,7 +162,7 @@ class Pipeline:
         entries = [*members.sentences.values(), *ensemble.validated, *ensemble.final, *ensemble.dropped]
         seconds = {entry.key: entry.manifest.seconds for entry in entries}
         for member in validated:
-            seconds |= member.summary.teaching_seconds  # by key, since students may share a teacher
+            seconds |= member.summary.teaching_seconds  # by key, since members share these steps
         vector_inputs = self.embedded.manifest.inputs if self.embedded else {}
         return RunSummary(
             **blended.as_json(),
@@ -171,7 +170,7 @@ class Pipeline:
             missing_members=ensemble.missing,
             train_seconds=sum(seconds.values()),
             lineup=lineup,
-            dropped=[model for model in lineup.models if model not in blended.models],
+            dropped=[model for model in lineup.models if lineup.automatic and model not in blended.models],
             prepared=members.prepared.digest,
             embedded={model: entry.digest for model, entry in members.embeddings.items()},
             members=[entry.digest for entry in ensemble.validated],

@@ -9,7 +9,7 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
 from qiqc.data.vectors.sources import Source
 from qiqc.models.kind import Member, Reads
-from qiqc.models.kinds import KINDS, settings_from
+from qiqc.models.kinds import kind_of, settings_from
 from qiqc.models.lineup import Lineup
 from qiqc.stages.artifacts.blended import Blended, BlendSummary
 from qiqc.stages.artifacts.embedded import PieceVectors
@@ -111,7 +111,7 @@ class Run:
     def embeddings(self) -> dict[Reads, Entry]:
         """What its members read. A teacher's embedding is no part of the run."""
         return {
-            KINDS[model].reads: self._part("embed", digest)
+            kind_of(model).reads: self._part("embed", digest)
             for model, digest in self.summary.embedded.items()
             if model in self.summary.models
         }
@@ -133,7 +133,7 @@ class Run:
             entries = [entry for entry in self.member_entries if trained_member(entry).summary.fold == fold]
         members = [trained_member(entry).load() for entry in entries]
         for member in members:
-            if KINDS[member.model].head_only:
+            if kind_of(member.model).head_only:
                 member.arrays.update(PieceVectors(self.dataset, self.embeddings["pieces"].path).pretrained())
         return members
 

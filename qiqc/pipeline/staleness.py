@@ -7,7 +7,7 @@ from qiqc.core.config import Settings
 from qiqc.data.inputs import Inputs
 from qiqc.data.vectors.sources import find_sources
 from qiqc.models.default import SMALL
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.pipeline.runs import Run
 from qiqc.pipeline.sources import checkpoint_source, source_digest, source_files, table_digest, table_files
 from qiqc.stages.artifacts.embedded import PiecesSummary
@@ -42,7 +42,7 @@ def _same_embeddings(run: Run, inputs: Inputs, settings: Settings) -> bool:
     chose_for_itself = run.summary.lineup and run.summary.lineup.automatic
     if chose_for_itself and (sources or inputs.vectors) and settings.train.effort != "best":
         return False  # With these vectors, the default would now be the RCNN.
-    if not any(KINDS[model].reads == "vectors" for model in run.summary.embedded):
+    if not any(kind_of(model).reads == "vectors" for model in run.summary.embedded):
         sources = []
     elif not (sources or inputs.vectors):
         sources = [source for source in run.summary.sources if source.checkpoint]  # derived from the run's own

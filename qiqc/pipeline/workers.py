@@ -102,10 +102,6 @@ def _start_worker(parent: int, log_level: int) -> None:
         show_progress(bars=False)
 
 
-def default_jobs() -> int:
-    return max(1, len(machine.gpus()))
-
-
 def run_with_retries(workers: Workers, title: str, step: Step[Summary], folders: Folders, out: Path) -> Summary:
     for _ in range(ATTEMPTS):
         try:

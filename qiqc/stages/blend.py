@@ -9,7 +9,7 @@ import numpy as np
 
 from qiqc.core.digests import digest_of
 from qiqc.core.settings import MetricName
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.stages.artifacts.blended import BlendSummary, OutOfFold, save_blended
 from qiqc.stages.artifacts.member import TrainedMember
 from qiqc.stages.artifacts.prepared import Dataset
@@ -59,10 +59,10 @@ def useful_models(dataset: Dataset, members: list[TrainedMember], may_drop: bool
         return task.calibrated_loss(task.calibrate(logits, targets).logits(logits), targets)
 
     def handicapped_loss(models: tuple[str, ...]) -> float:
-        return loss(models) * (1 + FROZEN_HANDICAP * any(KINDS[model].head_only for model in models))
+        return loss(models) * (1 + FROZEN_HANDICAP * any(kind_of(model).head_only for model in models))
 
     kept = tuple(validation.logits)
-    while len(encoders := [model for model in kept if KINDS[model].is_encoder]) > 1:
+    while len(encoders := [model for model in kept if kind_of(model).is_encoder]) > 1:
         kept = min(_without_one_of(kept, encoders), key=handicapped_loss)
     while may_drop and len(kept) > 1:
         fewer = min(_without_one_of(kept, kept), key=loss)

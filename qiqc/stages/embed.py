@@ -43,6 +43,7 @@ def embed(dataset: Dataset, sources: list[Source], settings: VectorSettings, out
         sources=[source.name for source in sources],
         dim=dim,
         width=matrix.shape[1],
+        joined_dims=tuple(each.matrix.shape[1] for each in read if settings.combine == "concat"),
         word_coverage=float(combined.found[len(RESERVED) :].mean()),
         token_coverage=token_coverage,
         missing=[(corpus.words[word], int(missed[word])) for word in commonest if missed[word]],

@@ -8,7 +8,7 @@ import numpy as np
 
 from qiqc.core.progress import bar
 from qiqc.data.splices import splice
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.stages.artifacts.embedded import open_embedding
 from qiqc.stages.artifacts.member import MemberSummary, TrainedMember
 from qiqc.stages.artifacts.prepared import Dataset
@@ -33,13 +33,13 @@ def teach(
     dataset = Dataset(prepared)
     trained = TrainedMember(teacher, summary)
     member = trained.load()
-    kind = KINDS[member.model]
+    kind = kind_of(member.model)
     embedding = open_embedding(kind.reads, dataset, embedded)
     score = kind.load([member], precision)
 
     test_rows = dataset.outside(summary.fold, "test")
     other_rows = dataset.outside(summary.fold, "unlabelled", "train", "extra_train")
-    texts = embedding.texts().as_read_by(member.arrays)
+    texts = kind.read(member, embedding.texts())
     scored = [trained.test_logits()[np.isin(dataset.rows("test"), test_rows)]]
     scored += [score([texts.take(chunk)]) for chunk in _chunks_before(deadline, other_rows, "soft labels")]
     row_logits = np.concatenate(scored)
@@ -52,7 +52,7 @@ def teach(
     max_len = member.architecture.max_len if member.architecture else dataset.max_len
     scored = [row_logits[:0]]
     for chunk in _chunks_before(deadline, np.arange(len(splices)), "spliced texts"):
-        scored.append(score([embedding.other_texts(splices.take(chunk), max_len).as_read_by(member.arrays)]))
+        scored.append(score([kind.read(member, embedding.other_texts(splices.take(chunk), max_len))]))
     splice_logits = np.concatenate(scored)
 
     SoftLabels(

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from qiqc.models.kind import Design, Member
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.training import Texts, TrainingData, TrainingJob
 from qiqc.stages.artifacts.embedded import Embedding, load_sentences, open_embedding
 from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary, save_member
 from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
+from qiqc.stages.artifacts.pretrained import load_pretrained
 from qiqc.stages.artifacts.taught import SoftLabels
 
 TEACHERS_SHARE = 0.7  # of the target of a row that also has a label of its own
@@ -27,14 +28,17 @@ def train_member(
     embedded: Path | None = None,
     sentences: Path | None = None,
     taught: Path | None = None,
+    pretrained: Path | None = None,
 ) -> MemberSummary:
     """The folders come by keyword, so that a worker on another machine can put its own copies in their place."""
-    kind = KINDS[member.model]
+    kind = kind_of(member.model)
     dataset = Dataset(prepared)
     embedding = open_embedding(kind.reads, dataset, embedded)
     data = training_data(dataset, embedding, member.fold)
     if sentences:
         data = replace(data, sentences=load_sentences(sentences))
+    if pretrained:
+        data = replace(data, pretrained=load_pretrained(pretrained))
     if kind.iterative:
         data = with_natural_mix(data, dataset, member.fold)
     if taught:
@@ -59,8 +63,9 @@ def train_member(
         if not len(rows):
             return np.zeros((0, dataset.task.outputs), np.float32)
         arrays = data.pretrained | fitted.arrays if kind.head_only else fitted.arrays
-        score = kind.load([Member(member.model, design.architecture, arrays)], "float32")
-        return score([data.texts.as_read_by(arrays).take(rows)])
+        trained = Member(member.model, design.architecture, arrays)
+        score = kind.load([trained], "float32")
+        return score([kind.read(trained, data.texts.take(rows))])
 
     valid_logits = logits_of(data.valid_rows) if fitted.valid_logits is None else fitted.valid_logits
     test_logits = logits_of(test_rows)

@@ -8,7 +8,7 @@ from statistics import median
 
 from qiqc.commands.request import Request
 from qiqc.core.cache import Cache
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.nn.dcnn import Dcnn
 from qiqc.models.nn.fit import Training
 from qiqc.models.nn.rcnn import Rcnn
@@ -44,7 +44,7 @@ def our_network(pipeline, preset, precision, train_rows, score_rows):
     dataset = Dataset(prepared.path)
     members = Members(pipeline.cache, settings, prepared, dataset, {model: embedded}, {})
     design = members.design(MemberId(model=model, fold=0, seed=0))
-    data = training_data(dataset, open_embedding(KINDS[model].reads, dataset, embedded.path), fold=0)
+    data = training_data(dataset, open_embedding(kind_of(model).reads, dataset, embedded.path), fold=0)
     data = replace(data, rows=data.rows[:train_rows])
     scored = data.texts.take(dataset.rows("test")[:score_rows])
 

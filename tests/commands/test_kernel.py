@@ -191,8 +191,10 @@ def test_every_option_reaches_the_kernel_through_an_ascii_script(command):
     assert settings.vectors.prefer == {"glove": 0.7, "paragram": 0.3}
 
 
-@pytest.mark.parametrize(("options", "minutes", "seeds"), [((), 110, 1), (("--time-budget", "8h"), 480, None)])
-def test_only_the_users_own_budget_is_filled_with_seeds(options, minutes, seeds, command):
+@pytest.mark.parametrize(
+    ("options", "minutes", "seeds"), [((), 110, 1), (("--model", "rcnn"), 110, 3), (("--time-budget", "8h"), 480, None)]
+)
+def test_a_kernel_fills_its_time_with_seeds_of_named_models(options, minutes, seeds, command):
     training = settings_of(command(*options)).train
     assert (training.time_budget, training.seeds) == (60 * minutes, seeds)
 

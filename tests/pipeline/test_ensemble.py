@@ -1,5 +1,6 @@
 import json
 import time
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import SMOKE, read_csv
 
+from qiqc.core.errors import QiqcError
 from qiqc.core.settings import TrainSettings
 from qiqc.data.text import TextRules, encode
 from qiqc.models.lineup import Lineup
@@ -72,6 +74,55 @@ def clock(monkeypatch):
     return now
 
 
+def no_pretraining(member, deadline):
+    pass
+
+
+def scheduled(clock, budget, broken=(), pretraining=0):
+    """What is kept of a required RCNN and two optional models on 3 folds, if each member takes 10 seconds."""
+    pretrained = set()
+
+    def pretrain(member, deadline):
+        clock.seconds += pretraining * (member.model not in pretrained)
+        pretrained.add(member.model)
+
+    def train(member, deadline):
+        if member.model in broken:
+            raise QiqcError(f"{member.title} diverged.")
+        clock.seconds += 10
+        summary = member.as_json() | {"completed": 1, "cut_short": False, "rows_per_second": 1}
+        return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
+
+    settings = TrainSettings(time_budget=budget, required_models=1)
+    wanted = members_of(Lineup(models=("rcnn", "dcnn", "chars")), 3, settings)
+    trained = Schedule(wanted, ["rcnn"], {}, train, pretrain, 1, budget).run(None)
+    return Counter(member.model for member in on_shared_folds(trained, ["rcnn"]))
+
+
+@pytest.mark.parametrize(
+    ("budget", "kept"),
+    [
+        (25, {"rcnn": 2}),
+        (55, {"rcnn": 3}),
+        (85, {"rcnn": 3, "dcnn": 3}),
+        (95, {"rcnn": 3, "dcnn": 3, "chars": 3}),
+        (115, {"rcnn": 4, "dcnn": 4, "chars": 3}),
+    ],
+)
+def test_a_budget_is_filled_best_first_and_an_optional_model_never_costs_a_fold(budget, kept, clock):
+    assert scheduled(clock, budget) == kept
+
+
+def test_pretraining_is_not_expected_again_for_each_fold(clock):
+    assert scheduled(clock, 133, pretraining=100)["rcnn"] == 3
+
+
+def test_a_run_with_a_deadline_survives_an_optional_model_but_not_a_required_one(clock):
+    assert scheduled(clock, 65, broken=["dcnn"]) == {"rcnn": 3, "chars": 3}
+    with pytest.raises(QiqcError, match="diverged"):
+        scheduled(clock, 200, broken=["rcnn"])
+
+
 @pytest.mark.parametrize(("budget", "members"), [(35, 2), (45, 4), (105, 10)])
 def test_the_schedule_fits_whole_folds_into_the_budget(budget, members, clock):
     def train(member, deadline):
@@ -80,8 +131,8 @@ def test_the_schedule_fits_whole_folds_into_the_budget(budget, members, clock):
         return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
 
     wanted = members_of(Lineup(models=("rcnn", "dcnn")), 3, TrainSettings(time_budget=budget))
-    trained = Schedule(wanted, {}, train, 1, budget).run(None)
-    assert len(on_shared_folds(trained)) == members and clock.seconds <= budget
+    trained = Schedule(wanted, ["rcnn", "dcnn"], {}, train, no_pretraining, 1, budget).run(None)
+    assert len(on_shared_folds(trained, ["rcnn", "dcnn"])) == members and clock.seconds <= budget
 
 
 def test_soft_labels_are_mixed_with_a_rows_own_by_weight():
@@ -115,5 +166,5 @@ def test_an_encoder_gets_the_time_that_the_other_models_leave(clock):
         return SimpleNamespace(manifest=SimpleNamespace(summary=summary, seconds=10))
 
     wanted = members_of(Lineup(models=("encoder", "rcnn", "linear")), 1, TrainSettings(time_budget=300, seeds=1))
-    Schedule(wanted, {}, train, 1, 300).run(None)
+    Schedule(wanted, ["encoder", "rcnn", "linear"], {}, train, no_pretraining, 1, 300).run(None)
     assert deadlines["encoder"] == 300 > deadlines["rcnn"]

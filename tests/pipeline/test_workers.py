@@ -15,7 +15,7 @@ import pytest
 from conftest import QIQC, SMOKE
 
 from qiqc.core import machine
-from qiqc.pipeline.workers import Processes, default_jobs
+from qiqc.pipeline.workers import Processes
 
 RECIPE = [*SMOKE, "--folds", "3", "--epochs", "25", "--set", "train.patience=25"]
 
@@ -64,7 +64,7 @@ def test_ctrl_c_leaves_no_process_behind(qiqc, data):
 
 def test_each_gpu_gets_a_process(monkeypatch):
     monkeypatch.setattr(machine, "gpus", lambda: ["GPU-a", "GPU-b"])
-    assert [Processes(default_jobs()).environment(slot)["CUDA_VISIBLE_DEVICES"] for slot in (0, 1)] == [
+    assert [Processes(2).environment(slot)["CUDA_VISIBLE_DEVICES"] for slot in (0, 1)] == [
         "GPU-a",
         "GPU-b",
     ]

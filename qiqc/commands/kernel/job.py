@@ -8,7 +8,7 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.records import Record
 from qiqc.data.inputs import SLUG as QUORA
 from qiqc.data.vectors.sources import CHECKPOINT_PREFIX, COMPETITION, COMPETITION_NAMES, NO_VECTORS
-from qiqc.models.kinds import KINDS, settings_from
+from qiqc.models.kinds import kind_of, settings_from
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"  # one part of an address on Kaggle
 CHECKPOINT = "encoder.checkpoint"  # the setting that serves every pretrained kind of model
@@ -51,8 +51,8 @@ class Job(Record):
         train = settings_from(self.settings).train
         if not train.models and CHECKPOINT in self.settings:
             return [f"{CHECKPOINT} = {self.settings[CHECKPOINT]}"]
-        named = {*train.models, train.teacher}
-        return [f"The model {name}" for name, kind in KINDS.items() if name in named and kind.reads == "pieces"]
+        named = filter(None, [*train.models, train.teacher])
+        return [f"The model {name}" for name in named if kind_of(name).reads == "pieces"]
 
     def _check_addresses(self) -> None:
         if not re.fullmatch(NAME, self.competition):

@@ -20,6 +20,7 @@ LONGEST_SLUG = 50
 # So where the limit is unknown, the guard is the one for Quora's 2 hours with a GPU.
 GUARD_MINUTES = 110
 QUORA_CPU_GUARD_MINUTES = 340  # of its 6 hours
+SEEDS = 3  # of named models, as far as the time allows; more would use up the owner's quota for nothing
 
 
 class KernelResult(Record):
@@ -83,7 +84,7 @@ def _kernel_settings(settings: Settings, guard_minutes: int | None) -> Dotted:
         chosen[CHECKPOINT] = Path(chosen[CHECKPOINT]).name
     if guard_minutes:
         chosen["train.time_budget"] = f"{guard_minutes}m"
-        chosen["train.seeds"] = settings.train.seeds or 1  # Otherwise the budget would be filled with more seeds.
+        chosen["train.seeds"] = settings.train.seeds or (SEEDS if settings.train.models else 1)
     return chosen
 
 

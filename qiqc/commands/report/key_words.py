@@ -16,7 +16,7 @@ from qiqc.data.corpus import RESERVED, SEPARATOR_WORD
 from qiqc.data.text import token_spans
 from qiqc.inference.explain import without
 from qiqc.inference.model import Model, TextBlock
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 
 LONGEST_WORD = 40
 # Deleting each word in turn costs the square of a text's length, so only its start is read.
@@ -52,7 +52,7 @@ Weighed = tuple[Sequence[str], np.ndarray]  # a text's tokens, and the weight of
 
 def _by_wins(model: Model, texts: pa.ChunkedArray) -> list[Weighed]:
     for member in model.members:
-        if (word_wins := KINDS[member.model].word_wins) and len(texts):
+        if (word_wins := kind_of(member.model).word_wins) and len(texts):
             read = TextBlock(model, texts).read_by(member)
             tokens = [read.corpus.words[token] for token in read.corpus.tokens]
             wins = word_wins(member, read)

@@ -36,6 +36,7 @@ class Body(keras.Layer):
         built_by_init: Whether `__init__` creates all its weights, so that `create_weights` can be skipped.
         packed: Whether a lane may hold several texts end to end. Every batch then has the same shape, and XLA
             compiles the network. Otherwise lane i holds text i alone, padded on the right.
+        self_supervised: Whether its one feature is the text's loss. The targets and the output layer are then unused.
         frozen_vector_dtype: The type in which word vectors are kept during training, unless they are tuned.
         training_slots: The most `lanes * steps` to differentiate at once. A larger batch is taken in parts.
         scoring_slots: The most `lanes * steps` to score at once.
@@ -43,6 +44,7 @@ class Body(keras.Layer):
 
     built_by_init: bool = False
     packed: bool = False
+    self_supervised: bool = False
     frozen_vector_dtype: str = "float32"
     training_slots: int = 131_072
     scoring_slots: int = 16_384

@@ -127,16 +127,21 @@ class Trainer:
             features = body.summarise_in_training(tables, examples.batch, tf.shape(examples.targets)[0], examples.seed)
             # A row without a text may hold anything, such as the maximum of nothing, which would overflow.
             features = tf.where(examples.row_weights[:, None] > 0, features, 0.0)
-            logits = self.network.output(features * examples.feature_mask)
-            loss = tf.reduce_sum(examples.row_weights * self.loss(examples.targets, logits))
+            loss = tf.reduce_sum(examples.row_weights * self._row_losses(features, examples))
         tuned = [vectors] if self.tune_vectors else []
-        of_weights, of_tuned = tape.gradient(loss, (list(self.weights.values()), tuned))
+        of_weights, of_tuned = tape.gradient(loss, (list(self.weights.values()), tuned), unconnected_gradients="zero")
         # The gradient of a look-up is sparse, and is made dense here.
         return Gradients(
             loss=loss,
             weights=[tf.convert_to_tensor(gradient) for gradient in of_weights],
             vectors=tf.convert_to_tensor(of_tuned[0]) if self.tune_vectors else None,
         )
+
+    def _row_losses(self, features: tf.Tensor, examples: Examples) -> tf.Tensor:
+        if self.network.body.self_supervised:
+            return features[:, 0]
+        logits = self.network.output(features * examples.feature_mask)
+        return self.loss(examples.targets, logits)
 
     def _update(self, by_shard: list[list[tf.Tensor]], scalars: tf.Tensor) -> None:
         step, ema_rate, *learning_rates = tf.unstack(scalars)

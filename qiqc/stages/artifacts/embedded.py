@@ -27,6 +27,7 @@ class EmbedSummary(Record):
     sources: list[str]  # none if the vectors are learned from scratch
     dim: int  # of the vectors as they were read
     width: int  # with the flags, and any dimensions trained on the texts
+    joined_dims: tuple[int, ...] = ()  # of each source, if they are concatenated
     word_coverage: float | None = None
     token_coverage: float | None = None
     missing: list[tuple[str, int]] = []  # the commonest words without a vector, and their counts

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 
 from qiqc.core.records import Json, Record
 from qiqc.models.kind import Member
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import kind_of
 from qiqc.models.training import Arrays, Epoch
 
 WEIGHTS = "weights.npz"
@@ -18,7 +18,7 @@ ALL_ROWS = -1  # the fold of a final member, which learns from every row and val
 
 
 class MemberId(Record):
-    """Which member: a kind of model, on a fold, from a seed."""
+    """Which member: a model, on a fold, from a seed."""
 
     model: str
     fold: int
@@ -43,7 +43,7 @@ class MemberSummary(MemberId):
     architecture: Json | None = None
     history: tuple[Epoch, ...] = ()
     best_epoch: int | None = None
-    teaching_seconds: dict[str, float] = {}  # by the cache keys of its teacher and its soft labels
+    teaching_seconds: dict[str, float] = {}  # of its pretraining, teacher and soft labels, by their cache keys
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class TrainedMember:
 
     def load(self) -> Member:
         """As it is stored. `Run.load_members` adds what a `head_only` kind leaves in its checkpoint."""
-        architecture = KINDS[self.summary.model].architecture(self.summary.architecture)
+        architecture = kind_of(self.summary.model).architecture(self.summary.architecture)
         return Member(self.summary.model, architecture, dict(np.load(self.folder / WEIGHTS)))
 
     def valid_logits(self) -> np.ndarray:
