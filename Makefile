@@ -14,7 +14,7 @@ OR_DEMO = $(if $(DATA)$(wildcard input)$(filter --data% --train% --run%,$(ARGS))
 OR_LAST = $(if $(wildcard artifacts/qiqc-last.json),$(NAMED),$(OR_DEMO))
 
 .NOTPARALLEL:
-.PHONY: run prepare embed train tune-threshold submit export report compare status doctor clean \
+.PHONY: run prepare embed train tune-threshold submit search export report compare status doctor clean \
 	install test lint bench kernel kernel-push test-kaggle pin
 
 run: $(READY)
@@ -26,7 +26,7 @@ prepare: $(READY)
 embed: $(READY)
 	$(BIN)/qiqc embed $(OR_LAST) $(SETTINGS)
 
-train tune-threshold submit: $(READY)
+train tune-threshold submit search: $(READY)
 	$(BIN)/qiqc $@ $(OR_LAST) $(MODELS) $(SETTINGS)
 
 report export compare status doctor clean: $(READY)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qiqc.cli import evaluate, explain, export, kernel, predict, report, serve, stages, suggest, work
+from qiqc.cli import evaluate, explain, export, kernel, predict, report, search, serve, stages, suggest, work
 from qiqc.cli.groups import Command, with_option_groups
 from qiqc.cli.printing import examples
 from qiqc.core.version import VERSION
@@ -20,6 +20,11 @@ EXAMPLES: dict[Command, list[str]] = {
     ],
     stages.tune_threshold: ["--min-precision 0.9", "--metric accuracy"],
     stages.submit: ["--out submission.csv --probabilities scores.csv", "--run 3fa9c2d1"],
+    search.search: [
+        "--train comments.csv --trials 30",
+        "--model rcnn --time-budget 1h --jobs 4",
+        "--model dcnn --space mine.toml --out dcnn.toml",
+    ],
     export.export: ["--out model"],
     evaluate.evaluate: ["model test.csv --out report.html", "old-model new-model test.csv"],
     predict.predict: ["model new.csv --out scored.csv", 'model --text "Is this spam?"', "model < lines.txt"],

@@ -22,6 +22,7 @@ from qiqc.stages.prepare import check_tables
 EXTRAS = {
     "encoder": ("tokenizers", "safetensors", "huggingface_hub"),
     "cluster": ("distributed",),
+    "search": ("optuna",),
     "serve": ("fastapi", "uvicorn"),
 }
 LOW_DISK = 2e9

@@ -120,9 +120,13 @@ class Request(Record):
     def without_operating_point(self) -> "Request":
         return self.replace(flags={key: value for key, value in self.flags.items() if key not in OPERATING_POINT})
 
-    def settings(self) -> Settings:
+    def dotted(self) -> Dotted:
+        """The settings that it names, in its config or as options."""
         configured = read_config(self.config) if self.config else {}
-        return settings_from(with_absolute_checkpoints(configured, self.config_base or os.getcwd()) | self.flags)
+        return with_absolute_checkpoints(configured, self.config_base or os.getcwd()) | self.flags
+
+    def settings(self) -> Settings:
+        return settings_from(self.dotted())
 
     def inputs(self) -> Inputs:
         first = {name: Path(path) for name, path in self.paths.items() if name == role_of(name)}

@@ -9,7 +9,7 @@ from qiqc.core.files import size_of
 from qiqc.core.records import Record
 from qiqc.pipeline.choices import CHOICES, decide, find_run
 
-STAGES = ("demo", "prepare", "embed", "member", "teach", "train", "threshold", "submit")
+STAGES = ("demo", "prepare", "embed", "member", "teach", "train", "threshold", "submit", "search")
 
 
 class Artifact(Record):

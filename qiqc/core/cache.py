@@ -111,7 +111,7 @@ class Cache:
         if entry := self.open(recipe.stage, recipe.key):
             return entry
         path = self.root / recipe.stage / recipe.key
-        with _locked(path.with_suffix(".lock"), f"{recipe.title}: waiting for another run to build it"):
+        with locked(path.with_suffix(".lock"), f"{recipe.title}: waiting for another run to build it"):
             if entry := self.open(recipe.stage, recipe.key):
                 return entry
             if path.exists():
@@ -149,7 +149,7 @@ class Cache:
         """Keep `clean` away while a command works."""
         path = self.root / RUNNING / f"{uuid.uuid4().hex[:KEY_LENGTH]}.lock"
         try:
-            with _locked(path, ""):
+            with locked(path, ""):
                 yield
         finally:
             path.unlink(missing_ok=True)
@@ -184,7 +184,7 @@ def _identity(path: Path) -> list[int]:
 
 
 @contextlib.contextmanager
-def _locked(path: Path, waiting_message: str) -> Iterator[None]:
+def locked(path: Path, waiting_message: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:

@@ -88,11 +88,14 @@ def read_config(name_or_file: str) -> Dotted:
     path = config_path(name_or_file)
     if not path.is_file():
         raise QiqcError(f"--config {name_or_file}: no such file or preset. Presets: {', '.join(presets())}.")
+    return with_auto_as_default(flatten(read_toml(path)))
+
+
+def read_toml(path: Path) -> Json:
     try:
-        sections = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise QiqcError(f"{path} is not UTF-8 TOML: {error}. Correct it and run again.") from None
-    return with_auto_as_default(flatten(sections))
 
 
 def with_auto_as_default(dotted: Dotted) -> Dotted:

@@ -1,5 +1,6 @@
 """What every kind of model is given to learn from, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,8 @@ Arrays = dict[str, np.ndarray]
 TUNED_VECTORS = "vectors"  # among a member's arrays, if it changed the vectors that it was given
 OUTPUT_KERNEL = "output/kernel"
 OUTPUT_BIAS = "output/bias"
+# Takes the validated epochs so far and the number that is planned. It ends the training by raising an exception.
+EpochHook = Callable[[list["Epoch"], int], None]
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class TrainingJob:
     deadline: float | None = None  # as `time.time()` counts
     rows_to_score: int = 0  # these follow the training, and must be scored before the deadline too
     keep_last_epoch: bool = False  # and not the one that validates best
+    after_epoch: EpochHook | None = None  # a search prunes its trials with this
 
 
 class Pass(Record):

@@ -12,6 +12,7 @@ from qiqc.data.splices import splice_count
 from qiqc.models.kind import Design, Situation
 from qiqc.models.kinds import KINDS
 from qiqc.models.plan import Workload
+from qiqc.models.training import EpochHook
 from qiqc.pipeline.workers import Folders, Workers, run_with_retries
 from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
 from qiqc.stages.artifacts.member import MemberId, MemberSummary
@@ -89,7 +90,7 @@ class Members:
             folders["embedded"] = self.embeddings[member.model].path
         return folders
 
-    def train(self, workers: Workers, member: MemberId, deadline: float | None) -> Entry:
+    def train(self, workers: Workers, member: MemberId, deadline: float | None, hook: EpochHook | None = None) -> Entry:
         """The member's entry, after its teacher's and its soft labels' if it is a student."""
         folders = self._folders(member)
         if member.model in self.sentences:
@@ -102,7 +103,7 @@ class Members:
             folders["taught"] = soft_labels.path
 
         def build(out: Path) -> MemberSummary:
-            step = partial(train_member, member, self.design(member), deadline, RESUME_FILE)
+            step = partial(train_member, member, self.design(member), deadline, RESUME_FILE, hook)
             summary = run_with_retries(workers, member.title, step, folders, out)
             return summary.replace(
                 cut_short=summary.cut_short or any(entry.manifest.summary["cut_short"] for entry in teaching),

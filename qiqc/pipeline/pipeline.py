@@ -100,6 +100,10 @@ class Pipeline:
             recipe = self._run_recipe(members, lineup, digests)
         return Run(self.cache, self.cache.fetch(recipe, partial(self._blend, members, lineup, ensemble)))
 
+    def members_on(self, prepared: Entry, lineup: Lineup) -> Members:
+        """Members that learn from another prepared folder than the pipeline's own, as those of a search do."""
+        return self._members(lineup, Embedder(self.cache, self.settings, prepared, Dataset(prepared.path)))
+
     def _given_sources(self) -> list[Source]:
         return find_sources(self.inputs.vectors, self.inputs.folder, self.settings.vectors)
 

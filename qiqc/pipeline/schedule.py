@@ -5,7 +5,6 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from qiqc.core.cache import Entry
@@ -13,6 +12,7 @@ from qiqc.core.progress import log
 from qiqc.core.settings import TrainSettings
 from qiqc.models.kinds import KINDS
 from qiqc.models.lineup import Lineup
+from qiqc.pipeline.workers import in_each_slot
 from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary
 
 SEEDS_UNDER_A_BUDGET = 20  # at most; an average of more gains nothing that can be measured
@@ -86,23 +86,13 @@ class Schedule:
 
     def run(self, stop_workers: Callable[[], None]) -> dict[MemberId, Entry]:
         """Train what there is time for, and return the members that the ensemble can use."""
-        if self._slots == 1:
-            self._work()  # in the main thread, which Ctrl-C interrupts
-            return self._usable()
-        with ThreadPoolExecutor(self._slots) as pool:
-            try:
-                for thread in as_completed([pool.submit(self._work) for _ in range(self._slots)]):
-                    thread.result()
-            finally:
-                self._waiting = []
-                stop_workers()
+        in_each_slot(self._slots, self._next_turn, self._take_turn, stop_workers)
         return self._usable()
 
-    def _work(self) -> None:
-        while turn := self._next_turn():
-            started = time.monotonic()
-            self._done[turn.member] = self._train(turn.member, turn.deadline)
-            self._latest_seconds[turn.member.model] = time.monotonic() - started
+    def _take_turn(self, turn: Turn) -> None:
+        started = time.monotonic()
+        self._done[turn.member] = self._train(turn.member, turn.deadline)
+        self._latest_seconds[turn.member.model] = time.monotonic() - started
 
     def _next_turn(self) -> Turn | None:
         with self._lock:

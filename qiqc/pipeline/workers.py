@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -18,6 +19,7 @@ ATTEMPTS = 3
 THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 Summary = TypeVar("Summary")
+Turn = TypeVar("Turn")
 Folders = dict[str, Path]
 Step = Callable[..., Summary]  # takes its input folders and `out` by keyword
 
@@ -104,6 +106,29 @@ def _start_worker(parent: int, log_level: int) -> None:
 
 def default_jobs() -> int:
     return max(1, len(machine.gpus()))
+
+
+def in_each_slot(
+    slots: int, next_turn: Callable[[], Turn | None], take_turn: Callable[[Turn], None], stop: Callable[[], None]
+) -> None:
+    """Take turns in `slots` threads until there is none left. If one fails, `stop` must end the others' work."""
+    failed = threading.Event()
+
+    def work() -> None:
+        while not failed.is_set() and (turn := next_turn()):
+            take_turn(turn)
+
+    if slots == 1:
+        work()  # in the main thread, which Ctrl-C interrupts
+        return
+    with ThreadPoolExecutor(slots) as pool:
+        try:
+            for thread in as_completed([pool.submit(work) for _ in range(slots)]):
+                thread.result()
+        except BaseException:
+            failed.set()
+            stop()
+            raise
 
 
 def run_with_retries(workers: Workers, title: str, step: Step[Summary], folders: Folders, out: Path) -> Summary:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qiqc.models.kind import Design, Member
 from qiqc.models.kinds import KINDS
-from qiqc.models.training import Texts, TrainingData, TrainingJob
+from qiqc.models.training import EpochHook, Texts, TrainingData, TrainingJob
 from qiqc.stages.artifacts.embedded import Embedding, load_sentences, open_embedding
 from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary, save_member
 from qiqc.stages.artifacts.prepared import TRAINING_TABLES, Dataset
@@ -21,6 +21,7 @@ def train_member(
     design: Design,
     deadline: float | None,
     resume_name: str,
+    after_epoch: EpochHook | None = None,
     *,
     prepared: Path,
     out: Path,
@@ -52,6 +53,7 @@ def train_member(
         rows_to_score=len(test_rows),
         # The final member has no rows to choose an epoch on, and this one must tell how that will do.
         keep_last_epoch=member.validates_only,
+        after_epoch=after_epoch,
     )
     fitted = kind.fit(design, data, job)
 

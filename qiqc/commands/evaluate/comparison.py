@@ -57,14 +57,14 @@ def compare(file: LabelledFile, union: Union, candidates: Sequence[Candidate], l
                 baseline_value=baseline.value,
                 difference=measured.value - baseline.value,
                 interval=interval,
-                verdict=_verdict(metric, interval),
+                verdict=verdict_of(metric, interval),
                 same_labels=all(len(positions) == task.outputs for positions in union.positions),
             )
         )
     return comparisons
 
 
-def _verdict(metric: Metric, interval: Interval) -> Literal["better", "worse", "unclear"]:
+def verdict_of(metric: Metric, interval: Interval) -> Literal["better", "worse", "unclear"]:
     gains = [metric.gain(end, 0) for end in interval]
     if min(gains) > 0:
         return "better"

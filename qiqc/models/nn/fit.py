@@ -92,6 +92,8 @@ class Training:
                 self.validate(trained)
             else:
                 self.keep_unvalidated(trained)
+            if self.job.after_epoch:
+                self.job.after_epoch(self.validated_epochs(), self.plan.epochs)
             # While the learning rate is high the validation loss wanders, so patience counts from half way.
             epochs_without_gain = epoch - max(self.best_epoch(), self.plan.epochs // 2)
             if self.schedule_done >= 1 or epoch >= self.plan.epochs or epochs_without_gain >= self.plan.patience:
