@@ -6,15 +6,19 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from conftest import QIQC, SMOKE
+from conftest import LINEAR, QIQC, SMOKE
 
 from qiqc.core import machine
+from qiqc.models.training import Epoch
+from qiqc.pipeline.cluster import Cluster
+from qiqc.pipeline.search.pruning import Pruned, Pruner
 from qiqc.pipeline.workers import Processes, default_jobs
 
 RECIPE = [*SMOKE, "--folds", "3", "--epochs", "25", "--set", "train.patience=25"]
@@ -121,3 +125,25 @@ def test_the_death_of_the_scheduler_is_named(data, cluster, tmp_path, monkeypatc
         assert process.wait() == 1 and "scheduler at" in log and "worker died" not in log and "Traceback" not in log, (
             log
         )
+
+
+def searched_values(qiqc, data, *options):
+    """By the value of `c`, since trials that run side by side may be drawn in another order."""
+    Path("space.toml").write_text("c = [0.01, 0.1, 3]")
+    result = qiqc("search", "--data", data, *LINEAR, "--space", "space.toml", "--json", *options).json
+    return {trial["settings"].get("c"): trial["value"] for trial in result["models"][0]["trials"]}
+
+
+def test_a_search_scores_alike_in_processes_on_a_cluster_and_alone(qiqc, data, cluster):
+    alone = searched_values(qiqc, data)
+    assert len(alone) == 4
+    assert searched_values(qiqc, data, "--jobs", "2", "--work", "jobs") == pytest.approx(alone)
+    assert searched_values(qiqc, data, "--cluster", cluster.address, "--work", "dask") == pytest.approx(alone)
+
+    def lagging_trial(out):
+        Pruner([[(1.0, 0.1)]] * 4)([Epoch(epoch=1, loss=0, rows=1, seconds=1, valid_loss=0.9, ap=0)], 2)
+
+    for workers in Processes(2), Cluster(cluster.address, None):
+        with contextlib.closing(workers), pytest.raises(Pruned) as raised:
+            workers.run(lagging_trial, {}, data)
+        assert raised.value.args == ([(0.5, 0.9)],)

@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from qiqc.core.cache import Entry
 from qiqc.core.digests import digest_of
 from qiqc.core.errors import QiqcError
 from qiqc.core.manifest import spell_setting
@@ -21,6 +22,7 @@ from qiqc.pipeline.search.space import Space
 from qiqc.pipeline.search.trial import DEFAULTS, Trial, load_trials, save_trials
 from qiqc.pipeline.workers import Workers, in_each_slot
 
+EPOCH_WITH_VALIDATION = 1.3  # times the seconds of its training alone
 search_log = log.getChild("search")  # It speaks while the members' own progress is hidden.
 
 
@@ -143,7 +145,7 @@ class Study:
             state="complete",
             value=value,
             curve=curve_of(history, members.design(first).plan.epochs) if history else [],
-            member_seconds=min(entry.manifest.seconds for entry in entries),
+            member_seconds=min(map(_seconds_once_compiled, entries)),
         )
 
     def _announce(self, trial: Trial) -> None:
@@ -158,3 +160,11 @@ class Study:
         name = f"{self._bench.model} trial {trial.number}" + (f"/{self._count}" if self._count else "")
         settings = " ".join(f"{key}={spell_setting(value)}" for key, value in trial.settings.items())
         search_log.info("%s: %s; %.0f s; %s", name, outcome, trial.seconds, settings or "the defaults")
+
+
+def _seconds_once_compiled(member: Entry) -> float:
+    """On a small table, compiling takes far longer than training. It all falls before the second epoch."""
+    history = trained_member(member).summary.history
+    if len(history) < 2:
+        return member.manifest.seconds
+    return min(member.manifest.seconds, EPOCH_WITH_VALIDATION * len(history) * history[-1].seconds)

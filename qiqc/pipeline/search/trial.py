@@ -19,7 +19,7 @@ class Trial(Record):
     value: float | None = None  # of the metric, on the validation rows
     curve: Curve = []  # of its first fold
     seconds: float = 0
-    member_seconds: float = 0  # of its quickest member, which had nothing to compile if there were several
+    member_seconds: float = 0  # what one more member with these settings would take
     error: str | None = None
 
 
