@@ -58,10 +58,9 @@ def _wanted(bench: Bench, seed: int) -> list[MemberId]:
 
 
 def expected_seconds(bench: Bench, sides: list[Trial], slots: int) -> float:
-    """How long it would take to judge these trials: what each spent besides training, and then its members."""
-    folds = len(bench.folds(bench.seed))
+    """How long it would take to judge these trials, once their networks are compiled."""
     rounds = math.ceil(len(seeds_for(bench)) * len(_wanted(bench, bench.seed)) / slots)
-    return sum(max(0, trial.seconds - folds * trial.member_seconds) + rounds * trial.member_seconds for trial in sides)
+    return rounds * sum(trial.member_seconds for trial in sides)
 
 
 def judge(bench: Bench, winner: Json, targets: np.ndarray, groups: np.ndarray, workers: Workers) -> Judgement:

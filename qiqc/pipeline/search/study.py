@@ -98,12 +98,23 @@ class Study:
         defaults = self._trials[DEFAULTS]
         if self._deadline is None or defaults.state == "running":
             return self._deadline
-        return self._deadline - expected_seconds(self._bench, [defaults, self.best()], self._slots)
+        sides = [defaults, self.best()]
+        return self._deadline - expected_seconds(self._bench, sides, self._slots) - len(sides) * self._usual_overhead()
+
+    def _training_seconds(self, trial: Trial) -> float:
+        return len(self._bench.folds(self._bench.seed)) * trial.member_seconds
+
+    def _usual_overhead(self) -> float:
+        """What a trial spends on compiling and scoring. The defaults do not count, since they start TensorFlow too."""
+        others = [trial for trial in self._complete() if trial.number != DEFAULTS]
+        return statistics.median([max(0, trial.seconds - self._training_seconds(trial)) for trial in others] or [0])
 
     def _has_time(self) -> bool:
         deadline = self._trials_deadline()
-        usual_seconds = statistics.median([trial.seconds for trial in self.ended()] or [0])
-        return deadline is None or (not self._out_of_time and time.time() + usual_seconds < deadline)
+        if deadline is None:
+            return True
+        usual_training = statistics.median(list(map(self._training_seconds, self._complete())) or [0])
+        return not self._out_of_time and time.time() + self._usual_overhead() + usual_training < deadline
 
     def _run_trial(self, trial: Trial, workers: Workers) -> None:
         started = time.monotonic()
