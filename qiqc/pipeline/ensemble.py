@@ -6,12 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
+from qiqc.core import machine
 from qiqc.core.cache import Entry
 from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
 from qiqc.models.kinds import kind_of
 from qiqc.models.lineup import Lineup
-from qiqc.pipeline.jobs import default_jobs
+from qiqc.pipeline.jobs import cpu_jobs_for
 from qiqc.pipeline.members import Members, part_of_the_time
 from qiqc.pipeline.runs import trained_member
 from qiqc.pipeline.schedule import Schedule, final_members_for, members_of, on_shared_folds, required_models
@@ -34,15 +35,15 @@ class Resources:
     cluster: str | None = None
     started: float = field(default_factory=time.time)  # when the time budget began
 
-    def open_workers(self, networks: int, default: int) -> Workers:
-        """For so many `networks`, and with `default` in place of a missing `jobs`. One job needs no process."""
+    def open_workers(self, networks: int, cpu_jobs: int) -> Workers:
+        """For so many `networks`. Without `jobs` there is one for each GPU, or else `cpu_jobs`."""
         if self.jobs is not None and self.jobs < 1:
             raise QiqcError(f"--jobs {self.jobs}: give 1 or more.")
         if self.cluster:
             from qiqc.pipeline.cluster import Cluster
 
             return Cluster(self.cluster, self.jobs)
-        slots = min(self.jobs or default, networks)
+        slots = min(self.jobs or len(machine.gpus()) or cpu_jobs, networks)
         return Processes(slots) if slots > 1 else ThisProcess()
 
 
@@ -98,7 +99,7 @@ def _train(
         return cached
     waiting = [member for member in wanted if member not in cached]
     networks = sum(kind_of(member.model).iterative for member in waiting)
-    with contextlib.closing(resources.open_workers(networks, default_jobs(members, waiting, deadline))) as workers:
+    with contextlib.closing(resources.open_workers(networks, cpu_jobs_for(members, waiting, deadline))) as workers:
         train = partial(members.train, workers)
         pretrain = partial(members.pretrain, workers)
         schedule = Schedule(wanted, required, cached, train, pretrain, workers.slots, deadline)

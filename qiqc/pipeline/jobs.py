@@ -1,4 +1,4 @@
-"""How many members to train at a time when `--jobs` is not given."""
+"""How many members to train at a time on a machine without a GPU, when `--jobs` is not given."""
 
 import time
 
@@ -15,10 +15,8 @@ COPIES_OF_THE_DATA = 5  # that a member holds at its peak, of its input files an
 USABLE_MEMORY = 0.75  # of what is free
 
 
-def default_jobs(members: Members, waiting: list[MemberId], deadline: float | None) -> int:
-    """One for each GPU. Without any, one for each core, as far as the memory allows and the work repays it."""
-    if gpus := machine.gpus():
-        return len(gpus)
+def cpu_jobs_for(members: Members, waiting: list[MemberId], deadline: float | None) -> int:
+    """One for each core, as far as the memory allows and the work repays it."""
     if any(kind_of(model).is_encoder for model in members.embeddings):
         return 1  # An encoder's products are large enough to use every core.
     networks = [member for member in waiting if kind_of(member.model).iterative]

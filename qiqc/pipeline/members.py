@@ -13,6 +13,7 @@ from qiqc.data.splices import splice_count
 from qiqc.models.kind import Design, Situation
 from qiqc.models.kinds import kind_of
 from qiqc.models.plan import Workload
+from qiqc.models.training import EpochHook
 from qiqc.pipeline.workers import Folders, Workers, run_with_retries
 from qiqc.stages.artifacts.embedded import EmbedSummary, PiecesSummary
 from qiqc.stages.artifacts.member import MemberId, MemberSummary
@@ -138,7 +139,7 @@ class Members:
             folders["embedded"] = self.embeddings[member.model].path
         return folders
 
-    def train(self, workers: Workers, member: MemberId, deadline: float | None) -> Entry:
+    def train(self, workers: Workers, member: MemberId, deadline: float | None, hook: EpochHook | None = None) -> Entry:
         """The member's entry, after those of its pretraining, its teacher and its soft labels if it has them."""
         folders = self._folders(member)
         if member.model in self.sentences:
@@ -154,7 +155,7 @@ class Members:
             folders["taught"] = soft_labels.path
 
         def build(out: Path) -> MemberSummary:
-            step = partial(train_member, member, self.design(member), deadline, RESUME_FILE)
+            step = partial(train_member, member, self.design(member), deadline, RESUME_FILE, hook)
             summary = run_with_retries(workers, member.title, step, folders, out)
             return summary.replace(
                 cut_short=summary.cut_short or any(entry.manifest.summary["cut_short"] for entry in earlier_steps),

@@ -5,7 +5,6 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from qiqc.core.cache import Entry
@@ -14,6 +13,7 @@ from qiqc.core.progress import log
 from qiqc.core.settings import TrainSettings
 from qiqc.models.kinds import kind_of
 from qiqc.models.lineup import Lineup
+from qiqc.pipeline.workers import in_each_slot
 from qiqc.stages.artifacts.member import ALL_ROWS, MemberId, MemberSummary
 
 SEEDS_UNDER_A_BUDGET = 20  # at most; an average of more gains nothing that can be measured
@@ -117,32 +117,19 @@ class Schedule:
 
     def run(self, stop_workers: Callable[[], None]) -> dict[MemberId, Entry]:
         """Train what there is time for, and return the members that the ensemble can use."""
-        if self._slots == 1:
-            self._work()  # in the main thread, which Ctrl-C interrupts
-            return self._usable()
-        with ThreadPoolExecutor(self._slots) as pool:
-            try:
-                for thread in as_completed([pool.submit(self._work) for _ in range(self._slots)]):
-                    thread.result()
-            finally:
-                self._waiting = []
-                stop_workers()
+        in_each_slot(self._slots, self._next_turn, self._take_turn, stop_workers)
         return self._usable()
 
-    def _work(self) -> None:
-        while turn := self._next_turn():
-            try:
-                self._take(turn)
-            except (QiqcError, WorkerLost) as error:
-                if self._deadline is None or turn.member.model in self._required:
-                    raise
-                self._give_up_on(turn.member.model, error)
-
-    def _take(self, turn: Turn) -> None:
-        self._pretrain(turn.member, turn.deadline)
-        started = time.monotonic()
-        self._done[turn.member] = self._train(turn.member, turn.deadline)
-        self._latest_seconds[turn.member.model] = time.monotonic() - started
+    def _take_turn(self, turn: Turn) -> None:
+        try:
+            self._pretrain(turn.member, turn.deadline)
+            started = time.monotonic()
+            self._done[turn.member] = self._train(turn.member, turn.deadline)
+            self._latest_seconds[turn.member.model] = time.monotonic() - started
+        except (QiqcError, WorkerLost) as error:
+            if self._deadline is None or turn.member.model in self._required:
+                raise
+            self._give_up_on(turn.member.model, error)
 
     def _give_up_on(self, model: str, error: Exception) -> None:
         """A run with a deadline may have no second try, so it still ends with what it has."""

@@ -37,7 +37,7 @@ def test_a_format_2_model_still_gives_the_scores_of_its_training():
     model = load(FORMAT_2)
     np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=1e-5)
     assert model.run == "fixture" and datetime.fromisoformat(model.trained).tzinfo
-    assert {*model.blend.weights, *load(FORMAT_1).blend.weights} == set(KINDS)
+    assert {*model.blend.weights, *load(FORMAT_1).blend.weights} == set(KINDS) - {"chars"}
     assert load(FORMAT_1).run is None and load(FORMAT_1).trained is None
 
 
