@@ -23,3 +23,10 @@ def seconds(work):
     started = time.monotonic()
     work()
     return time.monotonic() - started
+
+
+def spread(values):
+    """The mean of several seeds' scores, with the lowest and the highest."""
+    values = list(values)
+    mean = f"{sum(values) / len(values):.4f}"
+    return f"{mean} ({min(values):.4f} to {max(values):.4f})" if len(values) > 1 else mean

@@ -49,7 +49,7 @@ class Tables:
         option("--extra-train", "FILE", "More labelled rows, trained on and never validated on. Repeatable."),
     ] = None
     unlabelled: Annotated[
-        Path | None, option("--unlabelled", "FILE", "More texts for a teacher to label (--config distilled).")
+        Path | None, option("--unlabelled", "FILE", "More texts to pretrain on, or for a teacher to label.")
     ] = None
     demo: Annotated[bool, option("--demo", None, "Use a small synthetic sample.")] = False
 

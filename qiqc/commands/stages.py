@@ -186,9 +186,11 @@ def _current_run(pipeline: Pipeline, last: Last | None) -> Run | None:
 
 
 def _train(pipeline: Pipeline) -> Run:
-    if pipeline.inputs.unlabelled and not pipeline.settings.train.teacher:
+    pretrains = any(key.endswith(".pretrain") for key in pipeline.settings.chosen())
+    if pipeline.inputs.unlabelled and not (pretrains or pipeline.settings.train.teacher):
         raise QiqcError(
-            "--unlabelled texts need a teacher to label them. Add --config distilled, or drop the option. "
+            "--unlabelled texts need a teacher to label them, or a model to pretrain on them. "
+            "Add --config distilled or --set rcnn.pretrain=true, or drop the option. "
             "To choose some for a person to label, give it to `qiqc suggest`."
         )
     run = pipeline.train()

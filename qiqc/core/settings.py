@@ -95,6 +95,7 @@ class NetworkTraining(Section):
     dropout: Rate | None = None
     vector_dropout: Rate | None = None
     word_dropout: Rate | None = None
+    adversarial: Rate | None = None
     tune_vectors: bool | None = None
     precision: Literal["auto", "float32", "bfloat16"] | None = None
 

@@ -10,7 +10,9 @@ from qiqc.core.settings import NetworkTraining
 BATCH_SIZES = {20_000: 64, 100_000: 128, 400_000: 256, 1_000_000: 512, math.inf: 1024}
 EPOCHS_WITH_PRETRAINED_VECTORS = {1000: 10, 223_607: 5, math.inf: 4}
 EPOCHS_FROM_SCRATCH = {1000: 10, 223_607: 4, math.inf: 3}
-LANGUAGE_MODEL_EPOCHS = {200_000: 6, 600_000: 3, math.inf: 2}
+LANGUAGE_MODEL_EPOCHS = {200_000: 8, 600_000: 4, math.inf: 2}
+# A language model's cost for each text grows with the batch, whose words are the candidates, so this stops at 256.
+LANGUAGE_MODEL_BATCH_SIZES = {20_000: 64, 100_000: 128, math.inf: 256}
 ENCODER_BATCH_SIZES = {20_000: 32, math.inf: 64}
 ENCODER_EPOCHS = {4000: 4, 20_000: 3, math.inf: 2}
 
@@ -25,6 +27,7 @@ class Plan(Record):
     dropout: float
     vector_dropout: float = 0.0
     word_dropout: float = 0.0
+    adversarial: float = 0.0
     tune_vectors: bool = False
     patience: int = 3
     precision: str = "auto"
@@ -43,6 +46,7 @@ class Workload:
     pretrained: bool  # whether the vectors are
     taught: bool = False
     pieces: int = 0  # in the checkpoint's vocabulary, for a kind that reads pieces
+    pretrained_contexts: bool = False  # whether an RCNN starts from language models
     joined_dims: tuple[int, ...] = ()  # of each vector file, if they are concatenated
 
 
@@ -73,15 +77,18 @@ def word_network_plan(workload: Workload) -> Plan:
     if workload.taught:
         # Soft labels leave little to overfit, and noise would hide what they say.
         return plan.replace(dropout=0.0, vector_dropout=0.05)
+    if workload.pretrained_contexts:
+        # It fits the labels sooner, and so overfits sooner.
+        return plan.replace(vector_dropout=round(0.35 - 0.25 * largeness, 2))
     return plan
 
 
 def language_model_plan(texts: int, pretrained_vectors: bool) -> Plan:
-    """For pretraining the RCNN's contexts on so many texts. Its cost grows with the batch, so that stays small."""
+    """For pretraining the RCNN's contexts on so many texts."""
     return Plan(
         epochs=for_rows(LANGUAGE_MODEL_EPOCHS, texts),
-        batch_size=128,
-        learning_rate=5e-3,
+        batch_size=for_rows(LANGUAGE_MODEL_BATCH_SIZES, texts),
+        learning_rate=8e-3,
         dropout=0.0,
         vector_dropout=0.1,
         tune_vectors=not pretrained_vectors,

@@ -1,13 +1,11 @@
 """The kind `rcnn`: the RCNN over word vectors, whose contexts may first be trained as language models."""
 
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from qiqc.core.config import flatten
-from qiqc.core.settings import WordNetworkTraining
+from qiqc.core.settings import Count, WordNetworkTraining
 from qiqc.models.architecture import RcnnSizes
 from qiqc.models.kind import Design, Member, Situation
 from qiqc.models.networks import fit_body, network_kind, onnx_rcnn_body, rcnn_body
@@ -19,11 +17,12 @@ NAME = "rcnn"
 
 class RcnnSettings(RcnnSizes, WordNetworkTraining):
     pretrain: bool = False
-    pretrain_epochs: Annotated[int, Field(gt=0)] | None = None
+    pretrain_epochs: Count | None = None
 
 
 def _design(section: RcnnSettings, situation: Situation) -> Design:
-    design = _NETWORK.design(section, situation)
+    workload = replace(situation.workload, pretrained_contexts=section.pretrain)
+    design = _NETWORK.design(section, replace(situation, workload=workload))
     if not section.pretrain:
         return design
     assert design.architecture

@@ -34,4 +34,5 @@ def mixed(vectors: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
     dim = (vectors.shape[1] - width) // (len(weights) - 1)
     own, files, flags = np.split(vectors, [width - FLAGS - dim, -FLAGS], axis=1)
     average = weights @ files.reshape(len(vectors), len(weights), dim)
+    own = own / len(weights) ** 0.5  # Their length was set against that of all the files together.
     return np.hstack([own, rescaled(average, SPREAD * dim**0.5), flags])

@@ -1,5 +1,6 @@
-"""Fuzz the readers of tables, labels and vectors: only QiqcError may come out. Needs `pip install atheris`.
+"""Fuzz the readers of tables, vectors, configs and search spaces: only QiqcError may come out.
 
+pip install atheris
 python -m scripts.checks.fuzz -max_total_time=60
 """
 
@@ -10,11 +11,14 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["qiqc"]):
+    from qiqc.core.config import read_config
     from qiqc.core.errors import QiqcError
     from qiqc.core.settings import DataSettings
     from qiqc.data.contents import read_contents
     from qiqc.data.vectors.sources import Source
     from qiqc.data.vectors.stream import read_vectors
+    from qiqc.models.kinds import settings_from
+    from qiqc.pipeline.search.space import read_space
 
 # A file's name and how it starts, so that the noise gets past the first checks.
 TARGETS = [
@@ -32,6 +36,16 @@ TARGETS = [
     ("v.txt", b""),
     ("v.txt", b"a 1 2\n"),
     ("v.txt", b"2 2\n"),
+    ("config.toml", b""),
+    ("config.toml", b"[train]\nmodels = ["),
+    ("config.toml", b"[train]\nrequired_models = "),
+    ("config.toml", b"[rcnn-a]\nvector_mix = ["),
+    ("config.toml", b"[rcnn-a]\nadversarial = "),
+    ("config.toml", b"[rcnn"),
+    ("space.toml", b""),
+    ("space.toml", b"epochs = ["),
+    ("space.toml", b"dropout = { low = 0, high = "),
+    ("space.toml", b"[rcnn]\ncontext = "),
 ]
 
 
@@ -42,6 +56,10 @@ def read(noise):
     try:
         if name.startswith("t"):
             read_contents({"train": path}, DataSettings(), metric=None)
+        elif name == "config.toml":
+            settings_from(read_config(str(path)))
+        elif name == "space.toml":
+            read_space(path, "rcnn", ["rcnn"])
         else:
             read_vectors(Source(name=name, path=path), lambda words: list(range(len(words))))
     except QiqcError:

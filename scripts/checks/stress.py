@@ -1,6 +1,6 @@
 """Kill, starve, damage and race each stage at random. After each, the next run must write the usual bytes.
 
-python -m scripts.checks.stress [--rounds 3] [--seed 0] [--rows 20000] [--model rcnn --model linear]
+python -m scripts.checks.stress [--rounds 3] [--seed 0] [--rows 20000] [--model rcnn --model linear] [--set KEY=VALUE]
 """
 
 import argparse
@@ -20,7 +20,7 @@ from pathlib import Path
 from scripts import load
 
 RUN = "run --data data --vectors data/glove.txt --config smoke --folds 2 --epochs 3 --probabilities probabilities.csv"
-STAGES = "prepare", "embed", "member", "train", "threshold"
+STAGES = "prepare", "embed", "pretrain", "member", "train", "threshold"
 EXPORT = "export --out model"
 PREDICT = "predict model data/test.csv --out scored.csv"
 # What each command writes, as patterns.
@@ -78,12 +78,13 @@ def damage(files):
     return path.name
 
 
-def main(rounds, seed, rows, models):
+def main(rounds, seed, rows, models, settings):
     random.seed(seed)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on its deafness to Ctrl-C
     load.write_tables(Path("data"), rows, rows)
     load.write_vectors(Path("data"), rows)
     run = " --model ".join([RUN, *(models or ["rcnn", "linear"])])
+    run = " --set ".join([run, *settings])
     usual = {}
     for command in run, EXPORT, PREDICT:
         finish(start(command), 0)
@@ -99,7 +100,7 @@ def main(rounds, seed, rows, models):
         for stage in STAGES:
             folder = Path("artifacts", stage)
             manifests = [json.loads(path.read_bytes()) for path in folder.glob(f"{ENTRY}/manifest.json")]
-            if not manifests:  # The linear model needs no word vectors.
+            if not manifests:  # Not every recipe has every stage.
                 continue
             seconds = sum(manifest["seconds"] for manifest in manifests)
             files = sorted(folder.glob(f"{ENTRY}/*"))
@@ -125,6 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--model", action="append", dest="models")
+    parser.add_argument("--set", action="append", dest="settings", default=[])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         main(**vars(options))

@@ -4,6 +4,7 @@ The machine's speed drifts, so every figure is a ratio to a baseline that ran be
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -61,12 +62,7 @@ class Bench:
 
     def against(self, title, ours, theirs):
         pairs = [(ours(), theirs()) for _ in range(self.rounds)]
-        show(
-            title,
-            [other["s"] / own["s"] for own, other in pairs],
-            [own for own, _ in pairs],
-            [other for _, other in pairs],
-        )
+        show(title, *zip(*pairs, strict=True))
 
     def prepare(self):
         self.against(
@@ -115,12 +111,7 @@ class Bench:
         for i, name in enumerate(names):
             seconds = [s[i]["start"] + trained / s[i]["train"] + scored / s[i]["score"] for s in samples]
             theirs = [{"s": (before + after) / 2} for before, after in itertools.pairwise(seconds)]
-            show(
-                f"{model} command against {name}",
-                [b["s"] / a["s"] for a, b in zip(ours, theirs, strict=True)],
-                ours,
-                theirs,
-            )
+            show(f"{model} command against {name}", ours, theirs)
 
     def small(self):
         folder = self.folder / "small"
@@ -180,7 +171,9 @@ class Bench:
         """Every command and the Python API, with one epoch of the offline recipe, on other kinds of table."""
         for name, shape in SHAPES.items():
             table, model = self.folder / name, self.folder / "model"
-            text = load.write_shape(table, *shape)[0]
+            texts = load.write_shape(table, *shape)
+            unlabelled = self.folder / "unlabelled.txt"
+            unlabelled.write_text("".join(f"{text} again\n" for text in texts))
             jobs = {
                 "prepare": partial(self.qiqc, "prepare", "--train", table, "--test", table, forget=[""]),
                 "embed": partial(self.qiqc, "embed"),
@@ -189,8 +182,13 @@ class Bench:
                 "tune-threshold": partial(self.qiqc, "tune-threshold", "--set", "threshold.objective=macro-f1"),
                 "export": partial(self.qiqc, "export", "--out", model),
                 "predict": partial(self.timed, "-m", "qiqc", "predict", model, table, "--out", "out.csv"),
-                "explain": partial(self.timed, "-m", "qiqc", "explain", model, "--text", text),
+                "explain": partial(self.timed, "-m", "qiqc", "explain", model, "--text", texts[0]),
                 "report": partial(self.qiqc, "report", "--out", "report.html", "--suspects", "suspects.csv"),
+                "evaluate": partial(self.timed, "-m", "qiqc", "evaluate", model, table),
+                "suggest": partial(
+                    self.qiqc, "suggest", "--unlabelled", unlabelled, "--rows", 100, "--out", "next.csv"
+                ),
+                "search": partial(self.qiqc, "search", "--model", "linear", "--trials", 3, "--folds", 1),
                 **{command: partial(self.qiqc, command) for command in ("compare", "status", "clean")},
                 "doctor": partial(self.qiqc, "doctor", "--train", table),
             }
@@ -202,29 +200,45 @@ class Bench:
             print(f"  Python: {self.stock('python-api', table)['json']}")
 
     def jobs(self):
-        """An ensemble's members in one process, against two."""
-        for rows in 2000, 16_000, 100_000:
-            folder = self.folder / f"rows-{rows}"
-            load.write_tables(folder, rows, rows // 4)
-            options = "run", "--data", folder, "--offline", "--folds", 4, *(["--epochs", 1] if rows > 20_000 else [])
-            self.against(
-                f"--jobs 2 against 1, {rows:,} rows",
-                partial(self.qiqc, *options, "--jobs", 2, forget=[""]),
-                partial(self.qiqc, *options, "--jobs", 1, forget=[""]),
-            )
+        """An ensemble as a whole command: on one core, and on every core in one process or in the default's."""
+        folder = self.folder / "ensemble"
+        load.write_tables(folder, 30_000, 7500)
+        run = partial(self.qiqc, "run", "--data", folder, "--offline", "--folds", 4, "--epochs", 4, forget=[""])
+        rounds = []
+        for _ in range(self.rounds):
+            with one_core():
+                alone = run()
+            rounds.append((alone, run("--jobs", 1), run()))
+        alone, one_job, default = zip(*rounds, strict=True)
+        show("--jobs 1 on every core, against one core", one_job, alone)
+        show("the default on every core, against one core", default, alone)
+        print(f"validation AP of the three: {[result['json']['train']['ap'] for result in rounds[0]]}")
 
     def report(self):
         page = self.qiqc("report", "--out", self.folder / "report.html")
         print(f"report: {page['s']:.1f} s, {(self.folder / 'report.html').stat().st_size / 1e6:.2f} MB")
 
 
-def show(title, ratios, ours, theirs):
-    def cost(runs):
-        return f"{median(run['s'] for run in runs):.1f} s" + (
-            f", {max(run['GB'] for run in runs):.2f} GB" if "GB" in runs[0] else ""
-        )
+@contextlib.contextmanager
+def one_core():
+    """Processes that are started within this may use only one core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
-    print(f"{title}: {median(ratios):.2f}x (qiqc {cost(ours)}; baseline {cost(theirs)})")
+
+def cost(runs):
+    seconds = f"{median(run['s'] for run in runs):.1f} s"
+    return f"{seconds}, {max(run['GB'] for run in runs):.2f} GB" if "GB" in runs[0] else seconds
+
+
+def show(title, ours, theirs):
+    ratios = [other["s"] / own["s"] for own, other in zip(ours, theirs, strict=True)]
+    speed = f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"{title}: {speed} (qiqc {cost(ours)}; baseline {cost(theirs)})")
 
 
 PARTS = ["prepare", "embed", "networks", "rcnn", "dcnn", "small", "predict", "growth", "linear", "shapes", "jobs"]

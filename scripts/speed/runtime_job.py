@@ -1,4 +1,4 @@
-"""Time the Python API of whichever qiqc is on the path. runtime.py calls this, and 0.1.0 must be able to run it."""
+"""Time the Python API. runtime.py calls this."""
 
 import csv
 import itertools
@@ -30,7 +30,6 @@ def main(table, rows_by_export):
         figures[f"one text {name}, ms"] = 1000 * median(single_times)
         if rows:
             texts = list(itertools.islice(itertools.cycle(questions), rows))
-            seconds(model, texts[: rows // 4])  # TensorFlow compiles here.
             figures[f"bulk {name}, rows/s"] = rows / seconds(model, texts)
     print(json.dumps(figures))
 

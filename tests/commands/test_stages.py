@@ -233,8 +233,10 @@ def test_bad_input_gets_a_message_and_leaves_nothing_half_written(table, options
 
 @pytest.mark.parametrize("name", presets())
 def test_a_preset_lists_only_what_differs_from_the_defaults(name):
-    for key, value in read_config(name).items():
-        assert settings_from({key: value}) != settings_from({}), key
+    preset = read_config(name)
+    for key in preset:
+        others = {other: value for other, value in preset.items() if other != key}
+        assert settings_from(others) != settings_from(preset), key
 
 
 def test_flags_win_over_a_config_file(qiqc, data):

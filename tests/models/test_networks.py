@@ -21,6 +21,7 @@ from tiny_networks import (
     cpu_gradients,
     oracle_logits,
     random_weights,
+    traced_gradients,
 )
 
 from qiqc.core.errors import QiqcError
@@ -73,6 +74,18 @@ def test_every_weight_receives_the_gradient_of_the_weighted_loss(name, loss):
         step = np.random.default_rng(3).normal(size=gradient.shape) * 1e-7
         change = (loss_after(key, step) - loss_after(key, -step)) / 2
         assert change == pytest.approx((gradient * step).sum(), rel=2e-3, abs=1e-11), key
+
+
+def test_adversarial_training_takes_the_loss_at_vectors_moved_uphill():
+    weights = random_weights("lstm")
+    plain_loss, plain = cpu_gradients("lstm", "softmax")
+    slopes = np.linalg.norm(plain["vectors"], axis=1, keepdims=True)
+    uphill = plain["vectors"] / np.where(slopes > 0, slopes, 1)  # A word that no text holds stays where it is.
+    moved = VECTORS + 0.05 * np.linalg.norm(VECTORS, axis=1, keepdims=True) * uphill
+    expected = ROW_WEIGHTS @ oracles.LOSSES["softmax"](TARGETS, oracle_logits("lstm", weights, moved))
+    found, _ = traced_gradients("lstm", adversarial=0.05)
+    assert found == pytest.approx(expected, rel=1e-5)
+    assert found > plain_loss
 
 
 def test_every_weight_of_the_encoder_learns():

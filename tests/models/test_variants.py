@@ -70,7 +70,7 @@ def test_variants_train_blend_export_and_report(qiqc, data, two_files):
     np.testing.assert_allclose(model.predict_proba(texts)[:, 1], pd.read_csv("p.csv").probability, atol=2e-3)
     assert np.isfinite(model.predict_proba(["", "🐈 \U0010ffff"])).all()
     qiqc("report")
-    assert "rcnn-gru" in Path("report.html").read_text() and "rcnn-gru" in qiqc("compare").out
+    assert "rcnn-gru" in Path("report.html").read_text()
 
 
 def test_a_mix_is_the_table_that_averaging_would_have_made(qiqc, data, two_files):

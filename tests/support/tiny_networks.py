@@ -73,11 +73,11 @@ def oracle_logits(name, weights, vectors=VECTORS):
     return features @ weights["output/kernel"] + weights["output/bias"]
 
 
-def traced_gradients(name, loss="softmax"):
+def traced_gradients(name, loss="softmax", adversarial=0.0):
     """The loss over all of TEXTS at `random_weights`, and its gradient for each weight and for the vectors."""
     body, architecture, _ = NETWORKS[name]
     weights = random_weights(name)
-    trainer = Trainer(body, architecture, loss, "float32", tune_vectors=True, shards=1)
+    trainer = Trainer(body, architecture, loss, "float32", tune_vectors=True, shards=1, adversarial=adversarial)
     trainer.start_from(weights)
     rows = np.arange(len(TEXTS))
     if trainer.network.body.packed:

@@ -71,7 +71,9 @@ class Training:
         self.data = data
         self.job = job
         precision = product_precision(plan.precision)
-        self.trainer = trainer_for(body, architecture, data.task.loss, precision, plan.tune_vectors, shard_count())
+        self.trainer = trainer_for(
+            body, architecture, data.task.loss, precision, plan.tune_vectors, shard_count(), plan.adversarial
+        )
         self.stepper = Stepper(self.trainer, plan, data, architecture.max_len, job.seed)
         self.valid_corpus = data.texts.corpus.take(data.valid_rows)
         rows_to_score = job.rows_to_score + len(data.valid_rows)

@@ -15,6 +15,8 @@ from qiqc.models.nn.network import BATCH_SPEC, Network
 from qiqc.models.nn.optimisers import Adam
 from qiqc.models.training import Arrays
 
+LEAST_SQUARED_LENGTH = 1e-20  # of a gradient; a padding row has none, and must stay where it is
+
 
 class Examples(NamedTuple):
     """A batch with its targets and its dropout masks. Rows may follow its last text, to round up the shapes."""
@@ -45,15 +47,24 @@ class Trainer:
         precision: The type of its large products, "float32" or "bfloat16".
         tune_vectors: Whether the word vectors get a gradient too.
         shards: The number of gradients that one update sums.
+        adversarial: How far each word's vector is moved against the network, as a share of its length.
     """
 
     def __init__(
-        self, body: type[Body], architecture: Architecture, loss: str, precision: str, tune_vectors: bool, shards: int
+        self,
+        body: type[Body],
+        architecture: Architecture,
+        loss: str,
+        precision: str,
+        tune_vectors: bool,
+        shards: int,
+        adversarial: float = 0.0,
     ) -> None:
         self.network = Network(body, architecture, precision)
         self.loss = LOSSES[loss]
         self.tune_vectors = tune_vectors
         self.shards = shards
+        self.adversarial = adversarial
         # Small updates to a tuned vector would be lost in float16.
         self.vector_dtype = "float32" if tune_vectors else self.network.body.frozen_vector_dtype
         self.weights = {name: weight.value for name, weight in self.network.weights.items()}
@@ -118,16 +129,13 @@ class Trainer:
         return state
 
     def _gradients(self, vectors: tf.Tensor, examples: Examples) -> Gradients:
-        body = self.network.body
         vectors = tf.cast(vectors, tf.float32)
+        if self.adversarial:
+            vectors += self._worst_shift(vectors, examples)
         with tf.GradientTape() as tape:
             if self.tune_vectors:
                 tape.watch(vectors)
-            tables = body.project(vectors * examples.vector_mask)
-            features = body.summarise_in_training(tables, examples.batch, tf.shape(examples.targets)[0], examples.seed)
-            # A row without a text may hold anything, such as the maximum of nothing, which would overflow.
-            features = tf.where(examples.row_weights[:, None] > 0, features, 0.0)
-            loss = tf.reduce_sum(examples.row_weights * self._row_losses(features, examples))
+            loss = self._loss(vectors, examples)
         tuned = [vectors] if self.tune_vectors else []
         of_weights, of_tuned = tape.gradient(loss, (list(self.weights.values()), tuned), unconnected_gradients="zero")
         # The gradient of a look-up is sparse, and is made dense here.
@@ -137,11 +145,26 @@ class Trainer:
             vectors=tf.convert_to_tensor(of_tuned[0]) if self.tune_vectors else None,
         )
 
-    def _row_losses(self, features: tf.Tensor, examples: Examples) -> tf.Tensor:
-        if self.network.body.self_supervised:
-            return features[:, 0]
+    def _worst_shift(self, vectors: tf.Tensor, examples: Examples) -> tf.Tensor:
+        """Adversarial training (Miyato, Dai and Goodfellow, ICLR 2017): each word's small step uphill in the loss."""
+        with tf.GradientTape() as tape:
+            tape.watch(vectors)
+            loss = self._loss(vectors, examples)
+        uphill = tf.convert_to_tensor(tape.gradient(loss, vectors))  # [words, dim]
+        direction = tf.math.l2_normalize(uphill, axis=1, epsilon=LEAST_SQUARED_LENGTH)
+        return self.adversarial * tf.norm(vectors, axis=1, keepdims=True) * direction
+
+    def _loss(self, vectors: tf.Tensor, examples: Examples) -> tf.Tensor:
+        """The weighted sum over the rows."""
+        body = self.network.body
+        tables = body.project(vectors * examples.vector_mask)
+        features = body.summarise_in_training(tables, examples.batch, tf.shape(examples.targets)[0], examples.seed)
+        # A row without a text may hold anything, such as the maximum of nothing, which would overflow.
+        features = tf.where(examples.row_weights[:, None] > 0, features, 0.0)
+        if body.self_supervised:
+            return tf.reduce_sum(examples.row_weights * features[:, 0])
         logits = self.network.output(features * examples.feature_mask)
-        return self.loss(examples.targets, logits)
+        return tf.reduce_sum(examples.row_weights * self.loss(examples.targets, logits))
 
     def _update(self, by_shard: list[list[tf.Tensor]], scalars: tf.Tensor) -> None:
         step, ema_rate, *learning_rates = tf.unstack(scalars)
