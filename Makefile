@@ -15,7 +15,7 @@ OR_LAST = $(if $(wildcard artifacts/qiqc-last.json),$(NAMED),$(OR_DEMO))
 
 .NOTPARALLEL:
 .PHONY: run prepare embed train tune-threshold submit search export report compare status doctor clean \
-	install test lint bench kernel kernel-push test-kaggle pin
+	install test lint bench accuracy kernel kernel-push test-kaggle pin
 
 run: $(READY)
 	$(BIN)/qiqc run $(OR_DEMO) $(MODELS) $(SETTINGS)
@@ -51,6 +51,47 @@ test: lint
 
 bench: $(READY)
 	$(BIN)/python -m scripts.speed.bench $(ARGS)
+
+# One target for each table of docs/accuracy.md, which says what SETS and QUORA hold.
+ACCURACY = $(BIN)/python -m scripts.accuracy
+NEEDED_SETS = $(or $(SETS),$(error Give the folder of public data sets: make $@ SETS=folder))
+QUORA ?= input
+SPLIT ?= build/quora-split
+GLOVE ?= $(QUORA)/embeddings.zip
+
+accuracy: $(addprefix accuracy-,small-tables competitions quora rivals members half compact vectors pretraining \
+	batch-size papers)
+
+accuracy-small-tables: $(READY)
+	$(ACCURACY).small_tables $(NEEDED_SETS) $(ARGS)
+
+accuracy-competitions: $(READY)
+	$(ACCURACY).competitions build/competitions $(addprefix $(NEEDED_SETS)/kaggle/,disaster-tweets=f1 \
+		movie-reviews=accuracy:SentenceId spooky-authors=log-loss jigsaw-sample=auc commonlit=rmse) $(ARGS)
+
+$(SPLIT)/answers.csv: | $(READY)
+	$(ACCURACY).split $(QUORA) $(SPLIT)
+
+accuracy-quora: $(SPLIT)/answers.csv
+	$(ACCURACY).quora $(SPLIT) $(ARGS)
+
+accuracy-half: $(READY)
+	$(ACCURACY).split $(QUORA) $(SPLIT)-half --half-the-labels
+	$(ACCURACY).quora $(SPLIT)-half --seeds 0 --recipes="--config competition --model rcnn-pretrained" \
+		--recipes="--config competition --model rcnn" $(ARGS)
+
+accuracy-vectors: $(SPLIT)/answers.csv
+	$(ACCURACY).quora $(SPLIT) --recipes="--model rcnn" --recipes="--model rcnn --vectors none" \
+		--recipes="--model rcnn --vectors hf:sentence-transformers/all-MiniLM-L6-v2" $(ARGS)
+
+accuracy-rivals accuracy-members accuracy-compact: $(SPLIT)/answers.csv
+	$(ACCURACY).$(@:accuracy-%=%) $(SPLIT) $(ARGS)
+
+accuracy-pretraining: $(READY)
+	$(ACCURACY).pretraining $(NEEDED_SETS) $(ARGS)
+
+accuracy-batch-size accuracy-papers: $(READY)
+	$(ACCURACY).$(subst -,_,$(@:accuracy-%=%)) $(NEEDED_SETS) $(GLOVE) $(ARGS)
 
 # The `competition` preset is built on Quora's own vectors, so it is the default for Quora alone.
 KERNEL_RECIPE = $(if $(COMPETITION),--competition "$(COMPETITION)",$(if $(CONFIG),,--config competition))

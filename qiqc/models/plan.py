@@ -46,7 +46,7 @@ class Workload:
     pretrained: bool  # whether the vectors are
     taught: bool = False
     pieces: int = 0  # in the checkpoint's vocabulary, for a kind that reads pieces
-    pretrained_contexts: bool = False  # whether an RCNN starts from language models
+    overfits_early: bool = False
     joined_dims: tuple[int, ...] = ()  # of each vector file, if they are concatenated
 
 
@@ -77,8 +77,7 @@ def word_network_plan(workload: Workload) -> Plan:
     if workload.taught:
         # Soft labels leave little to overfit, and noise would hide what they say.
         return plan.replace(dropout=0.0, vector_dropout=0.05)
-    if workload.pretrained_contexts:
-        # It fits the labels sooner, and so overfits sooner.
+    if workload.overfits_early:
         return plan.replace(vector_dropout=round(0.35 - 0.25 * largeness, 2))
     return plan
 

@@ -21,7 +21,9 @@ class RcnnSettings(RcnnSizes, WordNetworkTraining):
 
 
 def _design(section: RcnnSettings, situation: Situation) -> Design:
-    workload = replace(situation.workload, pretrained_contexts=section.pretrain)
+    # From pretrained contexts it fits the labels sooner. Adversarial training holds that back, or else dropout must.
+    overfits_early = section.pretrain and not section.adversarial
+    workload = replace(situation.workload, overfits_early=overfits_early)
     design = _NETWORK.design(section, replace(situation, workload=workload))
     if not section.pretrain:
         return design

@@ -5,6 +5,7 @@ import logging
 import tempfile
 import threading
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from qiqc.core.cache import MANIFEST, RESUME_FILE
 from qiqc.core.code import package_digest
 from qiqc.core.errors import Interrupted, QiqcError, WorkerLost
 from qiqc.core.progress import log
-from qiqc.pipeline.workers import Folders, Step, Summary
+from qiqc.pipeline.workers import Folders, Step, Summary, Workers
 from qiqc.stages.artifacts.prepared import TABLE
 
 try:
@@ -133,6 +134,9 @@ class Cluster:
         except OSError:
             return False
         return True
+
+    def undivided(self) -> AbstractContextManager[Workers]:
+        return nullcontext(self)
 
     def close(self) -> None:
         self._client.close()

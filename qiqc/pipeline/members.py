@@ -126,7 +126,8 @@ class Members:
 
         def build(out: Path) -> PretrainSummary:
             step = partial(pretrain, member.model, design, part_of_the_time(deadline, PRETRAINING_TIME), RESUME_FILE)
-            return run_with_retries(workers, recipe.title, step, self._folders(member), out)
+            with workers.undivided() as undivided:
+                return run_with_retries(undivided, recipe.title, step, self._folders(member), out)
 
         with self._pretraining_locks.setdefault(recipe.key, threading.Lock()):
             if recipe.key not in self._pretrained:

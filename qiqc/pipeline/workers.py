@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -29,6 +30,9 @@ class Workers(Protocol):
 
     def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary: ...
 
+    def undivided(self) -> AbstractContextManager["Workers"]:
+        """Where to run a step that every slot is waiting for."""
+
     def close(self) -> None: ...
 
 
@@ -37,6 +41,9 @@ class ThisProcess:
 
     def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
         return step(**folders, out=out)
+
+    def undivided(self) -> AbstractContextManager[Workers]:
+        return nullcontext(self)
 
     def close(self) -> None:
         pass
@@ -49,6 +56,7 @@ class Processes:
         self.slots = slots
         self._closed = False
         self._pools: dict[int, Any] = {}
+        self._undivided: list[Processes] = []
         self._free_slots: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(slots):
             self._free_slots.put(slot)
@@ -81,8 +89,18 @@ class Processes:
         finally:
             self._free_slots.put(slot)
 
+    def undivided(self) -> AbstractContextManager[Workers]:
+        """One more process, with all the cores. A GPU's memory has room only for its own slot's process."""
+        if machine.gpus() or self._closed:
+            return nullcontext(self)
+        whole = Processes(1)
+        self._undivided.append(whole)
+        return closing(whole)
+
     def close(self) -> None:
         self._closed = True
+        for whole in self._undivided:
+            whole.close()
         for pool in list(self._pools.values()):
             pool.shutdown(kill_workers=True)
 

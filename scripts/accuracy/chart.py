@@ -4,28 +4,23 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def table_rows():
-    section = (DOCS / "accuracy.md").read_text().partition("## Choosing a model")[2].partition("\n## ")[0]
+    section = (DOCS / "accuracy.md").read_text().partition("### Choosing a model")[2].partition("\n#")[0]
     for line in [line for line in section.splitlines() if line.startswith("|")][2:]:
-        name, ap, _, seconds, rate = (cell.strip() for cell in line.strip("|").split("|"))
-        yield (
-            name.replace("`", ""),
-            "`" in name,
-            float(ap),
-            float(seconds.replace(",", "")),
-            float(rate.replace(",", "")),
-        )
+        name, ap, _, seconds = (cell.strip() for cell in line.strip("|").split("|"))
+        mean_ap = float(ap.split()[0])
+        yield name.replace("`", ""), "`" in name, mean_ap, float(seconds.replace(",", ""))
 
 
 def main():
     names, ours, *columns = zip(*sorted(table_rows(), key=lambda row: row[2]), strict=True)
     colours = ["#3b7ddd" if own else "#9aa6b6" for own in ours]
-    figure, axes = plt.subplots(1, 3, figsize=(11, 0.32 * len(names) + 0.9), sharey=True, layout="constrained")
-    titles = "Average precision", "Training, seconds", "Scoring, rows per second"
-    for axis, title, values, form in zip(axes, titles, columns, ("{:.3f}", "{:,.3g}", "{:,.0f}"), strict=True):
+    figure, axes = plt.subplots(1, 2, figsize=(9, 0.32 * len(names) + 0.9), sharey=True, layout="constrained")
+    titles = "Average precision", "Training, seconds"
+    for axis, title, values, form in zip(axes, titles, columns, ("{:.3f}", "{:,.0f}"), strict=True):
         axis.scatter(values, names, c=colours, s=45, zorder=2)
         for name, value in zip(names, values, strict=True):
             axis.annotate(form.format(value), (value, name), (7, -3), textcoords="offset points", fontsize=8)

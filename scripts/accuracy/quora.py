@@ -1,6 +1,6 @@
 """Score qiqc recipes on the rows that split.py set aside. Each recipe is the options of one `qiqc run`.
 
-    python -m scripts.accuracy.quora SPLIT --recipes="--model rcnn" --recipes="--config competition" [--seeds 0 1 2]
+    python -m scripts.accuracy.quora SPLIT [--recipes="--model rcnn" --recipes="--config competition"] [--seeds 0 1 2]
 
 Members are cached in SPLIT, so a recipe that only leaves a model out of an earlier one trains nothing.
 """
@@ -13,6 +13,12 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from scripts.accuracy.split import read
 from scripts.running import qiqc_json, spread
+
+RECIPES = [
+    "--config competition",
+    "--model rcnn --model linear",
+    *(f"--model {model}" for model in ("rcnn", "dcnn", "linear", "encoder")),
+]
 
 
 def measure(folder, options, seed):
@@ -31,7 +37,7 @@ def measure(folder, options, seed):
 
 
 def main(split, recipes, seeds):
-    for options in recipes:
+    for options in recipes or RECIPES:
         runs = [measure(split, options, seed) for seed in seeds]
         figures = ", ".join(f"{name} {spread(run[name] for run in runs)}" for name in runs[0])
         print(f"{options or 'default'}: {figures}", flush=True)
@@ -40,6 +46,6 @@ def main(split, recipes, seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", type=Path)
-    parser.add_argument("--recipes", action="append", required=True, help="repeatable")
+    parser.add_argument("--recipes", action="append", help="repeatable")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     main(**vars(parser.parse_args()))

@@ -174,6 +174,8 @@ class Bench:
             texts = load.write_shape(table, *shape)
             unlabelled = self.folder / "unlabelled.txt"
             unlabelled.write_text("".join(f"{text} again\n" for text in texts))
+            chosen = self.folder / "next.csv"
+            chosen.unlink(missing_ok=True)
             jobs = {
                 "prepare": partial(self.qiqc, "prepare", "--train", table, "--test", table, forget=[""]),
                 "embed": partial(self.qiqc, "embed"),
@@ -185,9 +187,7 @@ class Bench:
                 "explain": partial(self.timed, "-m", "qiqc", "explain", model, "--text", texts[0]),
                 "report": partial(self.qiqc, "report", "--out", "report.html", "--suspects", "suspects.csv"),
                 "evaluate": partial(self.timed, "-m", "qiqc", "evaluate", model, table),
-                "suggest": partial(
-                    self.qiqc, "suggest", "--unlabelled", unlabelled, "--rows", 100, "--out", "next.csv"
-                ),
+                "suggest": partial(self.qiqc, "suggest", "--unlabelled", unlabelled, "--rows", 100, "--out", chosen),
                 "search": partial(self.qiqc, "search", "--model", "linear", "--trials", 3, "--folds", 1),
                 **{command: partial(self.qiqc, command) for command in ("compare", "status", "clean")},
                 "doctor": partial(self.qiqc, "doctor", "--train", table),

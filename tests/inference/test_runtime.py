@@ -19,29 +19,35 @@ from sklearn.preprocessing import FunctionTransformer
 from qiqc import TextClassifier, load
 from qiqc.inference.arrays import read_arrays
 from qiqc.inference.folder import save
-from qiqc.models.kinds import KINDS
+from qiqc.models.kinds import KINDS, kind_name
 from qiqc.tasks.binary import TwoClasses
 from qiqc.tasks.regression import Numbers
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
 FORMAT_2 = FIXTURES / "format-2"
+VARIANTS = FIXTURES / "format-2-variants"
+STORED = [FORMAT_1, FORMAT_2, VARIANTS]
 WORDS = ["why", "are", "so", "smug", "Bakers", "lazy", "?", "how", "do", "goal", "zzz"]
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join(RNG.choice(WORDS, length)) for length in RNG.integers(0, 30, 300)]
 ANSWERS = RNG.integers(0, 2, len(TEXTS))
 
 
-def test_a_format_2_model_still_gives_the_scores_of_its_training():
-    expected = json.loads((FIXTURES / "format-2-scores.json").read_text(encoding="utf-8"))
-    model = load(FORMAT_2)
+@pytest.mark.parametrize("folder", [FORMAT_2, VARIANTS])
+def test_a_format_2_model_still_gives_the_scores_of_its_training(folder):
+    expected = json.loads((FIXTURES / f"{folder.name}-scores.json").read_text(encoding="utf-8"))
+    model = load(folder)
     np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=1e-5)
     assert model.run == "fixture" and datetime.fromisoformat(model.trained).tzinfo
-    assert {*model.blend.weights, *load(FORMAT_1).blend.weights} == set(KINDS) - {"chars"}
+
+
+def test_the_stored_models_hold_every_kind():
+    assert {kind_name(model) for folder in STORED for model in load(folder).blend.weights} == set(KINDS)
     assert load(FORMAT_1).run is None and load(FORMAT_1).trained is None
 
 
-@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2])
+@pytest.mark.parametrize("folder", STORED)
 def test_a_score_is_the_same_alone_in_threads_mapped_and_pickled(folder):
     model = load(folder)
     with ThreadPoolExecutor(4) as pool:  # The threads also race to set the model up.

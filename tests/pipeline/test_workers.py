@@ -74,6 +74,17 @@ def test_each_gpu_gets_a_process(monkeypatch):
     ]
 
 
+def test_a_step_that_every_slot_waits_for_gets_all_the_cores(monkeypatch, tmp_path):
+    monkeypatch.setattr(machine, "cores", lambda: 6)
+    monkeypatch.setattr(machine, "gpus", list)
+
+    def threads(out):
+        return os.environ["TF_NUM_INTRAOP_THREADS"]
+
+    with contextlib.closing(Processes(3)) as workers, workers.undivided() as undivided:
+        assert (workers.run(threads, {}, tmp_path), undivided.run(threads, {}, tmp_path)) == ("2", "6")
+
+
 @pytest.fixture
 def cluster(tmp_path):
     """A real scheduler and two workers, each in a folder of its own."""

@@ -62,7 +62,7 @@ class LayerNorm(keras.Layer):
     """Layer normalisation over the last axis.
 
     Keras's layer is as fast, but rounds differently. The other networks magnify that when they learn from an
-    encoder's vectors or labels, so with it a seed would give another model than in earlier versions of qiqc.
+    encoder's vectors or labels, so a change of layer would change the model that each seed gives.
     """
 
     def __init__(self, dim: int, epsilon: float, use_bias: bool = True) -> None:
