@@ -1,6 +1,7 @@
 """Where members are trained: in this process, or in one process for each GPU or share of the cores."""
 
 import logging
+import math
 import os
 import queue
 import signal
@@ -106,6 +107,7 @@ class Processes:
 
 
 def _start_worker(parent: int, log_level: int) -> None:
+    from joblib.externals.loky import process_executor
     from tqdm import tqdm
 
     def leave_with_parent() -> None:
@@ -113,6 +115,8 @@ def _start_worker(parent: int, log_level: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    # loky restarts a worker that has grown by 300 MB, as one does by importing TensorFlow. It has no setting for that.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     # The lock that tqdm makes by itself is a semaphore, which Python would report as leaked by a killed process.
     tqdm.set_lock(threading.RLock())
     # Ctrl-C reaches the parent too, and the parent ends its workers.

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -83,6 +84,16 @@ def test_a_step_that_every_slot_waits_for_gets_all_the_cores(monkeypatch, tmp_pa
 
     with contextlib.closing(Processes(3)) as workers, workers.undivided() as undivided:
         assert (workers.run(threads, {}, tmp_path), undivided.run(threads, {}, tmp_path)) == ("2", "6")
+
+
+def test_a_process_that_grows_is_kept(tmp_path):
+    def grow(megabytes, out):
+        os.ballast = np.ones(megabytes * 10**6, np.uint8)
+        time.sleep(0.6)  # loky looks at the memory once a second.
+        return os.getpid()
+
+    with contextlib.closing(Processes(1)) as workers:
+        assert len({workers.run(partial(grow, size), {}, tmp_path) for size in (0, 400, 400, 0)}) == 1
 
 
 @pytest.fixture
