@@ -15,7 +15,7 @@ import qiqc
 from scripts.accuracy.split import read
 from scripts.running import qiqc_json
 
-SIZES = ["8,32", "16,32", "16,64", "32,64", "64,128"]
+SIZES = ["32,64"]
 
 
 def unlabelled_file(folder, held):
@@ -27,25 +27,26 @@ def unlabelled_file(folder, held):
     return folder / "unlabelled.csv"
 
 
-def export_student(folder, unlabelled, context, latent):
+def report(name, folder, held, *recipe):
     work = "--work", folder / "artifacts"
-    tables = "--train", folder / "train.csv", "--extra-train", folder / "extra_train.csv", "--unlabelled", unlabelled
-    sizes = "--set", f"compact.context={context}", "--set", f"compact.latent={latent}"
-    qiqc_json("run", *tables, *work, "--config", "compact", *sizes)
-    out = folder / f"compact-{context}-{latent}"
-    qiqc_json("export", *work, "--out", out)
-    return out
+    tables = "--train", folder / "train.csv", "--extra-train", folder / "extra_train.csv"
+    # A teacher labels a test table too, and an encoder alone takes no --unlabelled. So both runs share one teacher.
+    tables += "--test", unlabelled_file(folder, held)
+    run = qiqc_json("tune-threshold", *tables, *work, "--folds", 1, *recipe)
+    export = folder / name
+    qiqc_json("export", *work, "--out", export)
+    megabytes = sum(file.stat().st_size for file in export.rglob("*")) / 1e6
+    model = qiqc.load(export)
+    ap = average_precision_score(held.target, model.predict_proba(held.question_text)[:, 1])
+    print(f"{name}: {megabytes:.1f} MB, AP {ap:.4f}, {run['train']['train_seconds']:.0f} s of training", flush=True)
 
 
 def main(folder, sizes):
     held = read(folder / "answers.csv")
-    unlabelled = unlabelled_file(folder, held)
-    print("| Context | Latent | Export, MB | AP |\n|---|---|---|---|")
+    report("teacher", folder, held, "--model", "encoder")
     for context, latent in (size.split(",") for size in sizes):
-        export = export_student(folder, unlabelled, context, latent)
-        megabytes = sum(file.stat().st_size for file in export.iterdir()) / 1e6
-        ap = average_precision_score(held.target, qiqc.load(export).predict_proba(held.question_text)[:, 1])
-        print(f"| {context} | {latent} | {megabytes:.1f} | {ap:.4f} |", flush=True)
+        size = "--set", f"compact.context={context}", "--set", f"compact.latent={latent}"
+        report(f"compact-{context}-{latent}", folder, held, "--config", "compact", *size)
 
 
 if __name__ == "__main__":
