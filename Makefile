@@ -84,8 +84,14 @@ accuracy-vectors: $(SPLIT)/answers.csv
 	$(ACCURACY).quora $(SPLIT) --recipes="--model rcnn" --recipes="--model rcnn --vectors none" \
 		--recipes="--model rcnn --vectors hf:sentence-transformers/all-MiniLM-L6-v2" $(ARGS)
 
-accuracy-rivals accuracy-members accuracy-compact: $(SPLIT)/answers.csv
+accuracy-rivals accuracy-compact: $(SPLIT)/answers.csv
 	$(ACCURACY).$(@:accuracy-%=%) $(SPLIT) $(ARGS)
+
+accuracy-members: $(SPLIT)/answers.csv
+	$(ACCURACY).members $(SPLIT) $(ARGS)
+	$(ACCURACY).quora $(SPLIT) --recipes="--config competition --model rcnn-pretrained --model linear" \
+		--recipes="--config competition --model rcnn --model linear"
+	$(ACCURACY).quora $(SPLIT) --recipes="--config competition --seeds 3" --seeds 0
 
 accuracy-pretraining: $(READY)
 	$(ACCURACY).pretraining $(NEEDED_SETS) $(ARGS)
