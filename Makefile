@@ -1,5 +1,7 @@
 # Thin wrappers around `qiqc`. For example: make train DATA=input MODEL=dcnn ARGS="--epochs 2"
-PYTHON ?= python3
+# .python-version names the newest Python that TensorFlow is built for.
+PYTHON ?= python$(shell cat .python-version)
+KAGGLE_PYTHON ?= python3.12
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
@@ -34,8 +36,8 @@ report export compare status doctor clean: $(READY)
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit("qiqc needs Python 3.11 or later: set PYTHON=" if sys.version_info < (3, 11) else 0)'
+$(READY): pyproject.toml constraints.txt .python-version
+	@$(PYTHON) --version || { echo "make needs $(PYTHON). Install it, or give its path as PYTHON=."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -111,7 +113,7 @@ kernel-push: $(if $(OWNER)$(COMPETITION)$(if $(wildcard $(KERNEL)/kernel-metadat
 	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/python scripts/kaggle/push_kernel.py "$(KERNEL)" $(SUBMITTING)
 
 $(KAGGLE_VENV)/.installed: scripts/kaggle/kaggle-floors.txt
-	$(or $(KAGGLE_PYTHON),$(shell python3.12 -c 'print("python3.12")' 2>/dev/null),$(PYTHON)) -m venv $(KAGGLE_VENV)
+	$(KAGGLE_PYTHON) -m venv $(KAGGLE_VENV)
 	$(KAGGLE_VENV)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 

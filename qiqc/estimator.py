@@ -25,7 +25,7 @@ from qiqc.pipeline.choices import try_threshold
 from qiqc.pipeline.export import exported_model
 from qiqc.pipeline.pipeline import Pipeline
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 WEIGHT_COLUMN = "sample_weight"
 
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def with_option_groups(command: Command) -> Command:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from qiqc.commands.trained import RunUsed
     from qiqc.core.records import Record
 
-Lines = Iterator[str]
-Result = TypeVar("Result", bound="Record")
+type Lines = Iterator[str]
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MOST_LISTED = 12
 
 
-def show(result: Result, view: Callable[[Result], Lines], as_json: bool, written: Iterable[Path | None] = ()) -> None:
+def show[Result: Record](
+    result: Result, view: Callable[[Result], Lines], as_json: bool, written: Iterable[Path | None] = ()
+) -> None:
     """Print on standard output, unless one of the `written` files is standard output itself."""
     from qiqc.core.files import STANDARD_OUTPUT, open_descriptor
 

@@ -11,7 +11,6 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -31,8 +30,6 @@ DIGESTS = ".digests"
 RUNNING = ".running"
 SMALL_FILE = 1 << 22  # bytes; a smaller file is quicker to read again than to look up
 CLOCK_TICK = 0.05  # seconds; a file that changed more recently could change again with the same times
-
-Summary = TypeVar("Summary", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class Cache:
         opened = (self.open(stage, entry.key) for entry in self.entries(stage) if entry.digest == digest)
         return next(filter(None, opened), None)
 
-    def fetch(
+    def fetch[Summary: Record](
         self, recipe: Recipe, build: Callable[[Path], Summary], reusable: Callable[[Summary], bool] = lambda _: True
     ) -> Entry:
         """The recipe's entry, built if it is missing.

@@ -25,7 +25,7 @@ from qiqc.core.settings import (
     VectorSettings,
 )
 
-Dotted = dict[str, Any]
+type Dotted = dict[str, Any]
 AUTO = "auto"
 # The wheel carries configs/ inside the package, and a checkout has it alongside.
 PRESETS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"

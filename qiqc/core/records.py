@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-Json = dict[str, Any]  # an object on its way to or from a file, before a record checks it
+type Json = dict[str, Any]  # an object on its way to or from a file, before a record checks it
 
 
 class Record(BaseModel):

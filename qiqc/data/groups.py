@@ -61,7 +61,7 @@ def join_groups(named: np.ndarray, text_numbers: np.ndarray, lengths: np.ndarray
     own_groups = groups[split]
     own_texts = text_numbers[split]
     own_lengths = lengths[split]
-    limit = max(MAX_JOINED_SHARE * len(own_groups), 2 * np.bincount(own_groups).max())
+    limit = max(MAX_JOINED_SHARE * len(own_groups), 2 * int(np.bincount(own_groups).max()))
 
     shortest = 1
     while True:

@@ -7,7 +7,7 @@ import numpy as np
 from qiqc.core.records import Json
 from qiqc.models.architecture import EncoderSizes, Rotary
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 # Our name for each layer of a block, then BERT's, DistilBERT's and MPNet's.
 BLOCK_LAYERS = (

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 from qiqc.core.errors import QiqcError
 from qiqc.core.records import Json
@@ -19,8 +18,6 @@ MODULES_FILE = "modules.json"
 POOLING_FILE = "1_Pooling/config.json"
 PROMPTS_FILE = "config_sentence_transformers.json"
 DECLARATIONS = (MODULES_FILE, POOLING_FILE, PROMPTS_FILE)
-
-Parsed = TypeVar("Parsed")
 
 
 def locate(name: str, offline: bool = False) -> list[Path]:
@@ -103,7 +100,7 @@ def read_config(path: Path, name: str) -> Json:
     return config
 
 
-def read_json(path: Path, expected: type[Parsed]) -> Parsed:
+def read_json[Parsed](path: Path, expected: type[Parsed]) -> Parsed:
     """One of a checkpoint's small files, which must hold the `expected` type."""
     try:
         parsed = json.loads(path.read_bytes())

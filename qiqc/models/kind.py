@@ -55,7 +55,7 @@ class Member:
 
 
 # Takes the same texts once for each member, as that member reads them, and gives the members' mean logits.
-Score = Callable[[Iterable[Texts]], np.ndarray]
+type Score = Callable[[Iterable[Texts]], np.ndarray]
 
 
 def with_own_vectors(member: Member, texts: Texts) -> Texts:

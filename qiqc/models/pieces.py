@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ MAX_BYTES_BY_WORD = 1 << 23  # Word by word, texts are cut only at the end, so l
 UNCUT_BLOCK_TEXTS = 256  # An uncut text may be of any length.
 NO_LIMIT = 2**31 - 1
 
-Strings: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
+type Strings = Sequence[str] | pa.Array | pa.ChunkedArray
 
 
 class PairTemplate(NamedTuple):

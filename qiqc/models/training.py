@@ -10,12 +10,12 @@ from qiqc.core.records import Record
 from qiqc.data.corpus import Corpus
 from qiqc.tasks.task import Task
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 TUNED_VECTORS = "vectors"  # among a member's arrays, if it changed the vectors that it was given
 OUTPUT_KERNEL = "output/kernel"
 OUTPUT_BIAS = "output/bias"
 # Takes the validated epochs so far and the number that is planned. It ends the training by raising an exception.
-EpochHook = Callable[[list["Epoch"], int], None]
+type EpochHook = Callable[[list["Epoch"], int], None]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from qiqc.core.cache import MANIFEST, RESUME_FILE
 from qiqc.core.code import package_digest
 from qiqc.core.errors import Interrupted, QiqcError, WorkerLost
 from qiqc.core.progress import log
-from qiqc.pipeline.workers import Folders, Step, Summary, Workers
+from qiqc.pipeline.workers import Folders, Step, Workers
 from qiqc.stages.artifacts.prepared import TABLE
 
 try:
@@ -21,7 +21,7 @@ try:
 except ImportError:
     raise QiqcError("--cluster needs the `cluster` extra. In qiqc's checkout, run: pip install '.[cluster]'") from None
 
-Files = dict[str, bytes]
+type Files = dict[str, bytes]
 WAIT_SECONDS = 10  # for the scheduler, and for its first worker
 KEPT_AT_HOME = (TABLE, MANIFEST)  # no worker needs the texts as they were typed
 # Dask pauses a worker at 80% of its limit, and a member of the competition's size takes 3 GB.
@@ -86,7 +86,7 @@ class Cluster:
                 log.warning("cluster: %d workers share %s. Give each its own with CUDA_VISIBLE_DEVICES.", users, gpu)
         return len(workers)
 
-    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+    def run[Summary](self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
         try:
             summary, files = self._run_on_a_worker(step, folders)
         except Exception as error:
@@ -102,7 +102,7 @@ class Cluster:
         _unpack(files, out)
         return summary
 
-    def _run_on_a_worker(self, step: Step[Summary], folders: Folders) -> tuple[Summary, Files]:
+    def _run_on_a_worker[Summary](self, step: Step[Summary], folders: Folders) -> tuple[Summary, Files]:
         with self._lock:
             try:
                 self._client.wait_for_workers(1, timeout=WAIT_SECONDS)
@@ -147,7 +147,7 @@ def _unpack(files: Files, folder: Path) -> None:
         (folder / Path(name).name).write_bytes(content)
 
 
-def _run_there(step: Step[Summary], inputs: dict[str, Files]) -> tuple[Summary, Files]:
+def _run_there[Summary](step: Step[Summary], inputs: dict[str, Files]) -> tuple[Summary, Files]:
     """Unpack the inputs that the worker holds into a scratch folder, and send back what the step wrote."""
     with tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as scratch:
         folders = {name: Path(scratch, name) for name in (*inputs, "out")}

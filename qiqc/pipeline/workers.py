@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from qiqc.core import machine
 from qiqc.core.errors import WorkerLost
@@ -20,16 +20,14 @@ from qiqc.core.progress import log, show_progress
 ATTEMPTS = 3
 THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
-Summary = TypeVar("Summary")
-Turn = TypeVar("Turn")
-Folders = dict[str, Path]
-Step = Callable[..., Summary]  # takes its input folders and `out` by keyword
+type Folders = dict[str, Path]
+type Step[Summary] = Callable[..., Summary]  # takes its input folders and `out` by keyword
 
 
 class Workers(Protocol):
     slots: int  # how many steps may run at a time
 
-    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary: ...
+    def run[Summary](self, step: Step[Summary], folders: Folders, out: Path) -> Summary: ...
 
     def undivided(self) -> AbstractContextManager["Workers"]:
         """Where to run a step that every slot is waiting for."""
@@ -40,7 +38,7 @@ class Workers(Protocol):
 class ThisProcess:
     slots = 1
 
-    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+    def run[Summary](self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
         return step(**folders, out=out)
 
     def undivided(self) -> AbstractContextManager[Workers]:
@@ -69,7 +67,7 @@ class Processes:
             environment["CUDA_VISIBLE_DEVICES"] = gpus[slot % len(gpus)]
         return environment
 
-    def run(self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+    def run[Summary](self, step: Step[Summary], folders: Folders, out: Path) -> Summary:
         from joblib.externals import loky
 
         slot = self._free_slots.get()
@@ -126,7 +124,7 @@ def _start_worker(parent: int, log_level: int) -> None:
         show_progress(bars=False)
 
 
-def in_each_slot(
+def in_each_slot[Turn](
     slots: int, next_turn: Callable[[], Turn | None], take_turn: Callable[[Turn], None], stop: Callable[[], None]
 ) -> None:
     """Take turns in `slots` threads until there is none left. If one fails, `stop` must end the others' work."""
@@ -149,7 +147,9 @@ def in_each_slot(
             raise
 
 
-def run_with_retries(workers: Workers, title: str, step: Step[Summary], folders: Folders, out: Path) -> Summary:
+def run_with_retries[Summary](
+    workers: Workers, title: str, step: Step[Summary], folders: Folders, out: Path
+) -> Summary:
     for _ in range(ATTEMPTS):
         try:
             return workers.run(step, folders, out)

@@ -4,7 +4,7 @@ import numpy as np
 
 from qiqc.core.records import Record
 
-LogitsByModel = dict[str, np.ndarray]  # each is [rows, outputs]
+type LogitsByModel = dict[str, np.ndarray]  # each is [rows, outputs]
 
 
 class Blend(Record):

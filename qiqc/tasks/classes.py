@@ -117,7 +117,7 @@ class Classes(Task):
             ACCURACY: shares.max(),  # by always predicting the commonest class
             MICRO_F1: shares.max(),
             MACRO_F1: 1 / np.count_nonzero(shares),  # by guessing each class as often as it occurs
-            AP: np.mean(scored or [0]),
+            AP: np.mean(scored) if scored else 0,
             AUC: 0.5,
             LOG_LOSS: errors.entropy(shares),
             QWK: 0,

@@ -18,7 +18,7 @@ from qiqc.tasks.regression import Numbers
 from qiqc.tasks.task import Cells, Task
 
 Hint = Literal["number", "classes"]
-Finding = tuple[Task, list[str]]  # a task, and notices of what was assumed
+type Finding = tuple[Task, list[str]]  # a task, and notices of what was assumed
 
 DECLINED = "none"  # as a label separator
 

@@ -28,8 +28,8 @@ from qiqc.tasks.scoring.counts import LabelScores
 from qiqc.tasks.scoring.curves import Curve, Ranking
 from qiqc.tasks.scoring.measurement import Measurement
 
-Cells = dict[str, pa.ChunkedArray]  # the label columns of a table by name, as strings
-OutputColumns = dict[str, Any]  # each is a list, a NumPy array or an Arrow array
+type Cells = dict[str, pa.ChunkedArray]  # the label columns of a table by name, as strings
+type OutputColumns = dict[str, Any]  # each is a list, a NumPy array or an Arrow array
 
 NO_LABEL = -1
 DECIMALS = 8  # of the estimates in a written table

@@ -17,7 +17,7 @@ from scripts.running import qiqc_json, spread
 RECIPES = [
     "--config competition",
     "--model rcnn --model linear",
-    *(f"--model {model}" for model in ("rcnn", "dcnn", "linear", "encoder")),
+    *(f"--model {model}" for model in ("rcnn", "dcnn", "linear")),
 ]
 
 

@@ -28,8 +28,9 @@ class Axis:
     @classmethod
     def around(cls, name: str, values: ArrayLike) -> Self:
         """An axis that holds these values, with ticks at round numbers."""
-        low = float(np.min(values))
-        high = float(np.max(values))
+        numbers = np.asarray(values)
+        low = float(numbers.min())
+        high = float(numbers.max())
         if math.isclose(low, high):
             high = low + max(abs(low), 1) / 10
         least_step = (high - low) / MOST_TICK_GAPS

@@ -47,7 +47,7 @@ def key_words(model: Model, texts: pa.ChunkedArray, output: int, sign: int, most
     return list(filter(None, (_heaviest(tokens, weights) for tokens, weights in weighed)))
 
 
-Weighed = tuple[Sequence[str], np.ndarray]  # a text's tokens, and the weight of each
+type Weighed = tuple[Sequence[str], np.ndarray]  # a text's tokens, and the weight of each
 
 
 def _by_wins(model: Model, texts: pa.ChunkedArray) -> list[Weighed]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from qiqc.data.corpus import Corpus
 
-Phrase = tuple[str, ...]  # tokens, in lower case
+type Phrase = tuple[str, ...]  # tokens, in lower case
 
 
 def find_phrases(corpus: Corpus, phrases: Iterable[Phrase]) -> dict[Phrase, np.ndarray]:

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from qiqc.commands.predict import prediction_records
-from qiqc.commands.serve.batching import Batcher, Option, QueueFull, Row
+from qiqc.commands.serve.batching import Batcher, QueueFull, Row
 from qiqc.commands.serve.gate import Refusal, busy
 from qiqc.commands.serve.limits import Limits
 from qiqc.commands.serve.messages import ExplainRequest, Failure, Health, Predictions, PredictRequest, parse, row_of
@@ -109,7 +109,7 @@ def _bare_api() -> FastAPI:
     return api
 
 
-async def _answers(batcher: Batcher[Option], rows: list[Row], option: Option, limit: str) -> list[Json]:
+async def _answers[Option](batcher: Batcher[Option], rows: list[Row], option: Option, limit: str) -> list[Json]:
     if not rows:
         return []
     try:

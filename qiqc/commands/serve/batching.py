@@ -10,12 +10,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
 
 from qiqc.core.records import Json
 
-Row = tuple[str, ...]  # a text for each of the model's text columns
-Option = TypeVar("Option")
+type Row = tuple[str, ...]  # a text for each of the model's text columns
 
 
 class QueueFull(Exception):
@@ -23,13 +21,13 @@ class QueueFull(Exception):
 
 
 @dataclass(frozen=True)
-class _Job(Generic[Option]):
+class _Job[Option]:
     rows: list[Row]
     option: Option
     answers: asyncio.Future[list[Json]]
 
 
-class Batcher(Generic[Option]):
+class Batcher[Option]:
     """Runs `work` on one batch at a time, in a thread of its own. Everything else happens in the event loop.
 
     Args:

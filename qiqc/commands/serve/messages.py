@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, SkipValidation, ValidationError
 
@@ -52,10 +52,7 @@ class Failure(Record):
     detail: str
 
 
-Body = TypeVar("Body", bound=_Request)
-
-
-def parse(body: bytes, kind: type[Body]) -> Body:
+def parse[Body: _Request](body: bytes, kind: type[Body]) -> Body:
     """Read `body` as this `kind` of request. Unlike the json module, pydantic refuses lone surrogates."""
     try:
         return kind.model_validate_json(body.removeprefix(codecs.BOM_UTF8))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from qiqc.data.competition.cells import same_name
 
-Finder = Callable[[str], int | None]
+type Finder = Callable[[str], int | None]
 
 
 def match_columns(columns: Sequence[str], labels: Sequence[str], find_label: Finder | None = None) -> list[int | None]:

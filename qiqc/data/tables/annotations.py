@@ -7,7 +7,7 @@ from typing import Any
 
 from qiqc.data.tables.names import USUAL_LABEL
 
-JsonObject = dict[str, Any]
+type JsonObject = dict[str, Any]
 LABEL_KEYS = {name for group in USUAL_LABEL for name in group}
 MAX_DEPTH = 3
 NUMPY_LIST = re.compile(r"\[\s*(?:(?:-?\d+|'[^']*')\s+)*(?:-?\d+|'[^']*')\s*\]")

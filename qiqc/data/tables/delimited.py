@@ -20,7 +20,7 @@ from qiqc.data.tables.table import MAX_CHARACTERS, Cells, Table
 from qiqc.data.tables.text_file import count_line_ends, read_pieces, whole_lines
 
 ENCLOSED = '^"(.*)"$'
-RowBlock = tuple[list[list[str]], Sequence[int]]  # Rows, and the line on which each starts.
+type RowBlock = tuple[list[list[str]], Sequence[int]]  # Rows, and the line on which each starts.
 
 
 class BadRow(QiqcError):

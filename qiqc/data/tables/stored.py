@@ -42,8 +42,7 @@ def typed_blocks(
     common = [_common_type(types) or mixed for types in found]
 
     yield pa.table([_column([], kind) for kind in common], names=names)
-    rows = iter(read_rows())
-    while block := list(itertools.islice(rows, BLOCK_ROWS)):
+    for block in itertools.batched(read_rows(), BLOCK_ROWS):
         columns = zip(zip(*block, strict=True), common, strict=True)
         yield pa.table([_column(values, kind) for values, kind in columns], names=names)
 

@@ -22,8 +22,8 @@ LARGE_BLOCK_BYTES = 1 << 23
 SAMPLE_ROWS = 2000
 SAMPLE_BYTES = 1 << 22
 
-NumberedRow = tuple[int, list[str]]  # The line on which a row starts, and its cells.
-Cells = tuple[Sequence[int], list[pa.Array]]  # The lines of some rows, and an array of strings for each column.
+type NumberedRow = tuple[int, list[str]]  # The line on which a row starts, and its cells.
+type Cells = tuple[Sequence[int], list[pa.Array]]  # The lines of some rows, and an array of strings for each column.
 
 
 class Table(ABC):

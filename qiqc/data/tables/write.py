@@ -17,7 +17,7 @@ from qiqc.core.records import Json
 from qiqc.data.tables.workbook import write_workbook
 from qiqc.data.tables.written_cells import JSON, flat_column, json_values
 
-Block = dict[str, list[Any] | np.ndarray | pa.Array | pa.ChunkedArray]
+type Block = dict[str, list[Any] | np.ndarray | pa.Array | pa.ChunkedArray]
 CSV_ROWS = 8192  # This many rows are formatted at a time.
 
 # A spreadsheet may run any cell that starts like this.

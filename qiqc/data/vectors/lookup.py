@@ -21,7 +21,7 @@ ENDINGS_THAT_DOUBLE = ("ing", "ed")  # "run" becomes "running"
 SHORTEST_STEM = 3
 
 # Given a block of a file's words, it returns the places of those whose vectors are wanted.
-Picker = Callable[[list[str]], list[int]]
+type Picker = Callable[[list[str]], list[int]]
 
 
 def stems(word: str) -> list[str]:

@@ -50,7 +50,7 @@ def fit_svm(problem: Problem, negatives: int) -> np.ndarray:
         return weights
     if positive.mean() < RARE_SHARE:
         weights[-1] = RARE_BIAS
-    negatives = max(negatives, NEGATIVES_PER_POSITIVE * positive.sum())
+    negatives = max(negatives, NEGATIVES_PER_POSITIVE * int(positive.sum()))
     if 2 * negatives >= len(targets):  # Two fits on a part of the rows would take longer than one on them all.
         return _minimise(problem, weights, hinge=True)
 

@@ -21,7 +21,7 @@ import tensorflow as tf
 
 from qiqc.models.nn.batches import Batch
 
-NamedWeights = dict[str, keras.Variable]
+type NamedWeights = dict[str, keras.Variable]
 
 
 class Body(keras.Layer):

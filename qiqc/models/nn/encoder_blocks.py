@@ -13,7 +13,7 @@ from qiqc.models.nn.layers import LayerNorm, dense, dense_weights
 
 MASKED = -1e9  # added to an attention score, this makes its weight zero
 
-Transform = Callable[[tf.Tensor], tf.Tensor]
+type Transform = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Context(NamedTuple):

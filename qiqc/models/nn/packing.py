@@ -51,7 +51,7 @@ def _first_fit_decreasing(lengths: np.ndarray, steps: int) -> tuple[np.ndarray, 
     lanes_filled = 0
     while remaining.any():
         pattern = _fill_one_lane(remaining, steps)
-        copies = min(remaining[length] // count for length, count in pattern.items())
+        copies = min(int(remaining[length]) // count for length, count in pattern.items())
         steps_filled = 0
         for length, count in pattern.items():
             first = next_text[length]

@@ -5,7 +5,7 @@ inputs and runs the cell again, which is a quarter faster. The cells follow Kera
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -13,8 +13,7 @@ from qiqc.models.nn.layers import kernel_gradient, product
 
 # A cell takes the word's input to the gates, the previous output's input to the gates, and its memory.
 # It returns its output and its new memory.
-Cell = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
-State = TypeVar("State")
+type Cell = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 # The loops wait mostly for memory. So where products are rounded anyway, the gates' inputs are kept at half the size.
 STORAGE = {"float32": "float32", "bfloat16": "float16"}
 
@@ -139,7 +138,7 @@ def scan(
     return run(word_gates, kernel, bias)
 
 
-def _loop(steps: tf.Tensor, take_step: Callable[[tf.Tensor, State], State], state: State) -> State:
+def _loop[State](steps: tf.Tensor, take_step: Callable[[tf.Tensor, State], State], state: State) -> State:
     """`for t in range(steps): state = take_step(t, state)`, as a loop in the graph."""
     _, state = tf.while_loop(
         cond=lambda t, state: t < steps,

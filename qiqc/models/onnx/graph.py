@@ -13,8 +13,8 @@ IR_VERSION = 9  # the oldest that has this opset, so that older runtimes can ope
 SMALL_BYTES = 1024  # A constant up to this size may be a shape, which ONNX must be able to read in the graph itself.
 
 Value = str  # the name of a tensor in a graph
-Operand = Value | np.ndarray | float | Sequence[int]  # Whatever is not a name becomes a constant.
-Shape = Sequence[int | str | None]  # A string names a size that varies.
+type Operand = Value | np.ndarray | float | Sequence[int]  # Whatever is not a name becomes a constant.
+type Shape = Sequence[int | str | None]  # A string names a size that varies.
 
 
 class Graph:

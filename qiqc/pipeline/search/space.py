@@ -34,7 +34,7 @@ class Choice(Record):
     values: list[Any]  # None is the setting's default
 
 
-Space = dict[str, Range | Choice]  # by the keys of one model's section
+type Space = dict[str, Range | Choice]  # by the keys of one model's section
 
 
 def built_in_file(model: str) -> Path:

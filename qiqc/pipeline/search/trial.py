@@ -9,7 +9,7 @@ from qiqc.core.records import Json, Record
 
 DEFAULTS = 0  # the number of the trial that changes no setting
 
-Curve = list[tuple[float, float]]  # after each epoch: the share of the planned epochs, and the validation loss
+type Curve = list[tuple[float, float]]  # after each epoch: the share of the planned epochs, and the validation loss
 
 
 class Trial(Record):

@@ -9,7 +9,7 @@ import numpy as np
 from qiqc.tasks.blend import Blend
 
 # It takes the weights and the bias, and gives a mean loss and its gradients by each of them.
-Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+type Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 SMALLEST_WEIGHT = 1e-3  # No model may be turned upside down.
 

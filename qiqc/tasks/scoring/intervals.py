@@ -10,7 +10,7 @@ from qiqc.tasks.scoring.measurement import Measurement
 CONFIDENCE = 0.95
 NORMAL_QUANTILE = 1.96  # of that confidence
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
 
 def wilson(successes: float, rows: float, quantile: float = NORMAL_QUANTILE) -> Interval:

@@ -6,7 +6,7 @@ import numpy as np
 
 from qiqc.tasks.scoring.measurement import Measurement, mean_of_labels, ratio
 
-LabelColumn = tuple[np.ndarray, np.ndarray]  # bool [rows] for the rows that have a label, and their scores for it
+type LabelColumn = tuple[np.ndarray, np.ndarray]  # bool [rows] for the rows that have a label, and their scores for it
 
 
 def average_precision(positive: np.ndarray, scores: np.ndarray) -> Measurement:
