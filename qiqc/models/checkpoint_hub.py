@@ -10,6 +10,7 @@ from qiqc.core.errors import QiqcError
 from qiqc.core.progress import log
 
 ANSWER_SECONDS = 5.0  # a hub that takes longer over its first answer counts as unreachable
+LONGEST_WAIT_SECONDS = 86_400
 SILENCE_REMEMBERED_SECONDS = 60.0  # so that one command waits for a silent hub only once
 TRUE_WORDS = ("1", "ON", "YES", "TRUE")  # as huggingface_hub reads its variables
 NOT_FOUND = (401, 404)  # The hub answers 401 for a repository that is missing, or private.
@@ -34,6 +35,8 @@ class Repository:
     def __init__(self, name: str, offline: bool) -> None:
         from huggingface_hub import constants  # Unlike the client, this is quick to import.
 
+        # Some mirrors' users set HF_HUB_ETAG_TIMEOUT to decades, which overflows the timer of the client's sockets.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
         self.name = name
         self.endpoint: str = constants.ENDPOINT
         self.cache = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"

@@ -55,6 +55,11 @@ def test_a_checkpoint_is_announced_and_downloaded_once(hub, notices):
     assert f"{NAME} (2.5 MB)" in notice and "None of your text leaves" in notice
 
 
+def test_a_timeout_of_decades_still_downloads(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    assert [path.name for path in locate(NAME)] == list(FILES)
+
+
 def test_a_cache_without_declarations_works_offline_and_gets_them_online(hub):
     tiny.declare(hub.root / NAME, {"pooling_mode": "cls"})
     for file in FILES:
