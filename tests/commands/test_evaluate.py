@@ -93,7 +93,7 @@ def test_many_classes_and_each_of_them(qiqc, exported, new):
     scores = scores_of(qiqc, new, exported("topic"))
     assert scores["value"] == pytest.approx(metrics.f1_score(new.topic, predicted, average="macro"))
     each = [[row[key] for row in scores["classes"]] for key in ("precision", "recall", "f1", "rows")]
-    np.testing.assert_allclose(each, metrics.precision_recall_fscore_support(new.topic, predicted))
+    np.testing.assert_allclose(each, metrics.precision_recall_fscore_support(new.topic, predicted, average=None))
     printed = qiqc("evaluate", exported("topic"), "new.csv").out
     assert f"macro F1 {scores['value']:.4f}" in printed and all(topic in printed for topic in TOPICS)
 
