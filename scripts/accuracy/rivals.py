@@ -69,7 +69,9 @@ def tf_idf(folder, train, valid, held):
     def fit(c):
         words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
         letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-        model = make_pipeline(make_union(words, letters), LogisticRegression(C=c, solver="liblinear", dual=True))
+        model = make_pipeline(
+            make_union(words, letters), LogisticRegression(alpha=1 / c, solver="liblinear", dual=True)
+        )
         return model.fit(train.question_text, train.target).decision_function
 
     return best_of("TF-IDF", (1, 4), fit, valid, held)

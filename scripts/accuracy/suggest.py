@@ -51,9 +51,14 @@ class Benchmark:
 
 
 BENCHMARKS = {
-    "Quora": Benchmark(("qiqc/train.csv",), 16_000, 10_000, "AP", positive_ap, LogisticRegression(C=1.5)),
+    "Quora": Benchmark(("qiqc/train.csv",), 16_000, 10_000, "AP", positive_ap, LogisticRegression(alpha=1 / 1.5)),
     "banking77": Benchmark(
-        ("banking77/train.csv", "banking77/test.csv"), 12_000, 8_600, "macro F1", macro_f1, LogisticRegression(C=30)
+        ("banking77/train.csv", "banking77/test.csv"),
+        12_000,
+        8_600,
+        "macro F1",
+        macro_f1,
+        LogisticRegression(alpha=1 / 30),
     ),
     "goemotions": Benchmark(
         ("goemotions/train.csv",),
@@ -61,7 +66,7 @@ BENCHMARKS = {
         10_000,
         "mean AP",
         average_precision_score,
-        OneVsRestClassifier(LogisticRegression(C=6)),
+        OneVsRestClassifier(LogisticRegression(alpha=1 / 6)),
     ),
 }
 

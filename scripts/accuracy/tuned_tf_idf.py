@@ -51,7 +51,7 @@ def predictions(competition, strength, features, targets, new_features):
     """The new rows' predictions at each threshold. Where no threshold applies, the only key is None."""
     if competition.metric in OF_NUMBERS:
         return {None: Ridge(alpha=1 / strength).fit(features, targets).predict(new_features)}
-    regression = LogisticRegression(C=strength, solver="liblinear", dual=True, tol=0.05, random_state=0)
+    regression = LogisticRegression(alpha=1 / strength, solver="liblinear", dual=True, tol=0.05, random_state=0)
     model = OneVsRestClassifier(regression).fit(features, targets)
     probabilities = model.predict_proba(new_features)
     has_two_classes = model.n_classes_ == 2 and not model.multilabel_

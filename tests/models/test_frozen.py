@@ -38,10 +38,10 @@ def test_the_head_is_scikit_learns_on_standardised_vectors(loss):
     x /= np.sqrt((x**2).sum(axis=1).mean())
     if loss == "softmax":
         ours = softmax(logits)
-        theirs = LogisticRegression(C=C, tol=1e-8).fit(x, signal.argmax(axis=1), weights).predict_proba(x)
+        theirs = LogisticRegression(alpha=1 / C, tol=1e-8).fit(x, signal.argmax(axis=1), weights).predict_proba(x)
     elif loss == "sigmoid":
         ours = sigmoid(logits)
-        fitted = [LogisticRegression(C=C, tol=1e-8).fit(x, column, weights) for column in targets.T]
+        fitted = [LogisticRegression(alpha=1 / C, tol=1e-8).fit(x, column, weights) for column in targets.T]
         theirs = np.stack([model.predict_proba(x)[:, 1] for model in fitted], axis=1)
     else:
         ours = logits

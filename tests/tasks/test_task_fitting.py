@@ -46,7 +46,7 @@ def test_the_blend_is_a_logistic_regression_on_the_logits(rng):
     x = rng.normal(size=(20_000, 2))
     targets = (rng.random(20_000) < expit(x @ [2, 0.5] - 2)).astype(np.int16)
     estimates = blended(TWO, {"a": as_two_columns(x[:, 0]), "b": as_two_columns(x[:, 1])}, targets)
-    np.testing.assert_allclose(estimates, LogisticRegression(C=1e6).fit(x, targets).predict_proba(x), atol=3e-3)
+    np.testing.assert_allclose(estimates, LogisticRegression(alpha=1e-6).fit(x, targets).predict_proba(x), atol=3e-3)
 
 
 @pytest.mark.parametrize("shares", [[9, 1], [5, 3, 1, 1]])
