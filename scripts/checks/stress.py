@@ -78,6 +78,12 @@ def damage(files):
     return path.name
 
 
+def forget_readers(stage):
+    """Pretrained weights are opened only to train a member, so cached members would leave the harm unnoticed."""
+    if stage == "pretrain":
+        shutil.rmtree("artifacts/member")
+
+
 def main(rounds, seed, rows, models, settings):
     random.seed(seed)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on its deafness to Ctrl-C
@@ -105,6 +111,7 @@ def main(rounds, seed, rows, models, settings):
             seconds = sum(manifest["seconds"] for manifest in manifests)
             files = sorted(folder.glob(f"{ENTRY}/*"))
             largest = max(path.stat().st_size for path in files)
+            forget_readers(stage)
             recover(run, f"{stage}, damaged", damage(files))
             for title, harm, details in (
                 ("killed", kill, (f"{folder}/*.building", seconds)),
@@ -112,6 +119,7 @@ def main(rounds, seed, rows, models, settings):
                 ("twice at once", race, ()),
             ):
                 shutil.rmtree(folder)
+                forget_readers(stage)
                 recover(run, f"{stage}, {title}", harm(run, *details))
         for command in run, EXPORT, PREDICT:
             name = command.split()[0]
