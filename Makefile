@@ -65,7 +65,7 @@ accuracy: $(addprefix accuracy-,small-tables competitions quora rivals members h
 	batch-size papers)
 
 accuracy-small-tables: $(READY)
-	$(ACCURACY).small_tables $(NEEDED_SETS) --seeds 0 1 2 $(ARGS)
+	$(ACCURACY).small_tables $(NEEDED_SETS) $(ARGS)
 
 accuracy-competitions: $(READY)
 	$(ACCURACY).competitions build/competitions $(addprefix $(NEEDED_SETS)/kaggle/,disaster-tweets=f1 \

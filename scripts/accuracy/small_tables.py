@@ -83,7 +83,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--tables", nargs="+", default=HEADLINE_TABLES, choices=TRAINING_FILES)
     parser.add_argument("--recipes", action="append", help="repeatable; the default is no options")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--rivals-python", default=sys.executable, help="with setfit and model2vec[distill,train]")
     options = parser.parse_args()
     for name in options.tables:
